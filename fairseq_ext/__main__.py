@@ -1,0 +1,3 @@
+from fairseq_ext.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The ``fairseq-ext`` command.
+
+Each subcommand is a module with ``add_arguments`` and ``run``, whose docstring is its help. They
+import the machinery inside ``run``, so that ``--help`` answers at once.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from fairseq_ext.cli import prepare, synthetic, user_dir
+from fairseq_ext.errors import InputError
+
+COMMANDS = {"user-dir": user_dir, "prepare": prepare, "synthetic": synthetic}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="fairseq-ext",
+        description="Choose the units that a fairseq translation model reads and writes.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        summary = module.__doc__
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    args = parser.parse_args(argv)
+    try:
+        COMMANDS[args.command].run(args)
+    except BrokenPipeError:  # as under `| head`; Python must not flush to the pipe again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (InputError, OSError) as error:
+        sys.exit(f"fairseq-ext: error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,72 @@
+"""Turn raw parallel text into a data folder that every task, and stock fairseq, trains on."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from fairseq_ext.cli.arguments import positive
+from fairseq_ext.errors import InputError
+
+DEFAULT_VOCAB_SIZE = 8000
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    # fmt: off
+    add = parser.add_argument
+    add("-s", "--source-lang", required=True, metavar="LANG")
+    add("-t", "--target-lang", metavar="LANG")
+    add("--only-source", action="store_true", help="the corpus has no target side")
+    add("--trainpref", metavar="P", help="reads P.LANG or P.LANG.gz, one sentence a line")
+    add("--validpref", metavar="P", help="the same; several, with commas, give valid, valid1, ...")
+    add("--testpref", metavar="P", help="the same; several, with commas, give test, test1, ...")
+    add("--destdir", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    add("--workers", type=positive, default=min(os.cpu_count() or 1, 16), metavar="N",
+        help="threads (default: one a core, up to 16)")
+    add = parser.add_argument_group("vocabulary").add_argument
+    add("--vocab-size", type=positive, metavar="N",
+        help=f"pieces in one joint vocabulary (default: {DEFAULT_VOCAB_SIZE})")
+    add("--source-vocab-size", type=positive, metavar="N", help="with the next: one a side")
+    add("--target-vocab-size", type=positive, metavar="N")
+    add("--subword-type", choices=["bpe", "unigram"], help="(default: bpe)")
+    add("--vocab-from", type=Path, metavar="DIR",
+        help="take the vocabularies of a prepared folder, so that its checkpoints fit this one")
+    # fmt: on
+
+
+def run(args: Namespace) -> None:
+    from fairseq_ext.folder.prepare import Corpus, prepare, summary
+    from fairseq_ext.folder.subwords import Learn
+
+    if not args.only_source and args.target_lang is None:
+        raise InputError("give --target-lang, or --only-source for text in one language")
+    if args.source_lang == args.target_lang:
+        raise InputError(f"the two sides need different names; both are {args.source_lang!r}")
+    corpus = Corpus(args.source_lang, args.target_lang, _splits(args), args.only_source)
+    vocabulary = args.vocab_from or Learn(_sizes(args, corpus.sides), args.subword_type or "bpe")
+    manifest = prepare(corpus, vocabulary, args.destdir, workers=args.workers)
+    print(f"{summary(manifest)}\nWrote {args.destdir}", file=sys.stderr)
+
+
+def _splits(args: Namespace) -> dict[str, str]:
+    """Each split's name and prefix."""
+    learning = [args.vocab_size, args.source_vocab_size, args.target_vocab_size, args.subword_type]
+    if args.vocab_from and any(learning):
+        raise InputError("--vocab-from takes no vocabulary size or --subword-type")
+    splits = {"train": args.trainpref} if args.trainpref else {}
+    if not splits and not args.vocab_from:
+        raise InputError("give --trainpref to learn a vocabulary from, or --vocab-from")
+    for name, prefixes in (("valid", args.validpref), ("test", args.testpref)):
+        for number, prefix in enumerate(prefixes.split(",") if prefixes else []):
+            splits[f"{name}{number or ''}"] = prefix
+    return splits
+
+
+def _sizes(args: Namespace, sides: tuple[str, ...]) -> dict[tuple[str, ...], int]:
+    """The size of each vocabulary, by the languages that share it."""
+    given = [size for size in (args.source_vocab_size, args.target_vocab_size) if size]
+    if not given:
+        return {sides: args.vocab_size or DEFAULT_VOCAB_SIZE}
+    if args.vocab_size or len(given) != len(sides) or not args.source_vocab_size:
+        raise InputError("give either --vocab-size, or a size for each side that the corpus has")
+    return {(side,): size for side, size in zip(sides, given, strict=True)}

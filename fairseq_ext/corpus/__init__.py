@@ -1,0 +1,1 @@
+"""Reading users' text, writing results safely, and the synthetic corpus."""

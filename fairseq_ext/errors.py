@@ -1,0 +1,23 @@
+"""How bad input is refused."""
+
+import sys
+from types import TracebackType
+
+
+class InputError(ValueError):
+    """The user's files or options can't be used. The message says where, why and what would do."""
+
+
+def report_refusals_briefly() -> None:
+    """Print an uncaught `InputError` as one line, under the stock commands too."""
+    fallback = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        # fairseq's trainer wraps whatever goes wrong while a checkpoint loads.
+        for candidate in (error, error.__context__):
+            if isinstance(candidate, InputError):
+                print(f"fairseq-ext: error: {candidate}", file=sys.stderr)
+                return
+        fallback(kind, error, trace)
+
+    sys.excepthook = hook

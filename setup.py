@@ -1,0 +1,46 @@
+"""Packaging. Tool settings are in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+ROOT = Path(__file__).parent
+REGISTERED = ("tasks", "models", "criterions")
+
+
+class BuildWithStartupHook(build_py):
+    """Puts the .pth file at the top of site-packages, in wheels and in editable installs."""
+
+    def run(self) -> None:
+        super().run()
+        install = self.get_finalized_command("install")
+        folder = install.install_lib if self.editable_mode else self.build_lib
+        self.copy_file("fairseq_ext_startup.pth", folder)
+
+
+def own_requirements() -> list[str]:
+    first_part = (ROOT / "requirements.txt").read_text(encoding="utf-8").split("\n\n")[0]
+    return [line for line in first_part.splitlines() if not line.startswith("#")]
+
+
+setup(
+    name="fairseq-ext",
+    version="0.1.0",
+    description="A fairseq plugin for choosing the units that a translation model reads and writes",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=[
+        *find_packages(include=["fairseq_ext", "fairseq_ext.*"]),
+        *(f"fairseq_ext.{name}" for name in REGISTERED),
+    ],
+    package_dir={f"fairseq_ext.{name}": name for name in REGISTERED},
+    package_data={"fairseq_ext": ["py.typed"]},
+    py_modules=["fairseq_ext_startup"],
+    install_requires=["fairseq==0.12.2", *own_requirements()],
+    extras_require={"test": ["pytest", "triton; sys_platform == 'linux'"]},
+    entry_points={"console_scripts": ["fairseq-ext = fairseq_ext.cli:main"]},
+    cmdclass={"build_py": BuildWithStartupHook},
+)
