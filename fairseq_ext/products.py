@@ -1,0 +1,29 @@
+"""Matrix products through the faster of the libraries that torch ships.
+
+On a CPU torch sends float32 products to MKL, which keeps its widest instructions for Intel's
+processors. oneDNN, also built in, uses them on any, and is about twice as fast on AMD's.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+_SMALLEST = 1 << 23  # multiplications; below this, oneDNN's set-up costs more than it saves
+
+
+def suits_onednn(left: Tensor, right: Tensor) -> bool:
+    return (
+        _HAS_ONEDNN
+        and left.is_cpu
+        and left.dtype == right.dtype == torch.float32
+        and left.numel() * len(right) >= _SMALLEST
+        and not torch.is_autocast_enabled("cpu")
+    )
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``left @ right.T + bias`` for two matrices, outside autograd."""
+    if suits_onednn(left, right):
+        return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    return linear(left, right, bias)

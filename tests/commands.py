@@ -1,0 +1,102 @@
+"""Runs the real commands, each in a process of its own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import fairseq_ext
+
+ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("FAIRSEQ_EXT_DATA", ROOT.parent / "shared" / "data"))
+USER_DIR = ["--user-dir", fairseq_ext.__path__[0]]
+DPE_TASK = [*USER_DIR, "--task", "dpe_translation"]
+DPE = [*DPE_TASK, "--arch", "dpe_transformer", "--criterion", "dpe_lattice"]
+STOCK = ["--arch", "transformer", "--criterion", "label_smoothed_cross_entropy"]
+SMALL_DECODER = [
+    *("--decoder-layers 2 --decoder-embed-dim 64 --decoder-ffn-embed-dim 128".split()),
+    *("--decoder-attention-heads 4 --dropout 0".split()),
+]
+SMALL_ENCODER = [
+    *("--encoder-layers 2 --encoder-embed-dim 64 --encoder-ffn-embed-dim 128".split()),
+    *("--encoder-attention-heads 4".split()),
+]
+SCHEDULE = [
+    *("--optimizer adam --adam-betas (0.9,0.98) --lr 4e-3 --lr-scheduler inverse_sqrt".split()),
+    *("--warmup-updates 100 --label-smoothing 0.1 --max-tokens 600".split()),
+    *("--no-epoch-checkpoints --log-format json --num-workers 0".split()),
+]
+
+
+@dataclass
+class Result:
+    out: str
+    err: str
+    checkpoint: Path | None = None
+
+    def records(self, tag):
+        """What ``--log-format json`` logged under a tag such as "valid"."""
+        found = re.findall(rf"\b{tag}\b[] |-]+(\{{.*\}})", self.out + self.err)
+        return [json.loads(record) for record in found]
+
+    def lines(self, kind):
+        """The fields of the output lines of one kind, such as "D", in the order of the input."""
+        rows = [line.split("\t") for line in self.out.split("\n") if re.match(rf"{kind}-\d", line)]
+        return [row[1:] for row in sorted(rows, key=lambda row: int(row[0][2:]))]
+
+    def texts(self, kind="D"):
+        return [row[-1] for row in self.lines(kind)]
+
+    def scores(self):
+        return [float(row[0]) for row in self.lines("H")]
+
+
+def _run(command, args, stdin, **options):
+    program = [sys.executable, "-m", command.replace("fairseq-", "fairseq_cli.").replace("-", "_")]
+    stdin = stdin.encode() if isinstance(stdin, str) else stdin
+    done = subprocess.run([*program, *map(str, args)], input=stdin, capture_output=True, **options)
+    return done.returncode, Result(done.stdout.decode(), done.stderr.decode())
+
+
+def run(command, *args, stdin=b"", **options):
+    status, result = _run(command, args, stdin, **options)
+    assert status == 0, result.out[-2000:] + result.err[-4000:]
+    return result
+
+
+def refused(command, *args, stdin=b"", **options):
+    """The message of a command that must fail without a traceback."""
+    status, result = _run(command, args, stdin, **options)
+    assert status != 0
+    assert "Traceback" not in result.err, result.err
+    return result.err.split("fairseq-ext: error: ")[1]
+
+
+def ext(*args, **options):
+    return run("fairseq_ext", *args, **options)
+
+
+def train_arguments(folder, save_dir, *args):
+    return [folder, "--save-dir", save_dir, *SMALL_ENCODER, *SMALL_DECODER, *SCHEDULE, *args]
+
+
+def train(folder, save_dir, *args):
+    result = run("fairseq-train", *train_arguments(folder, save_dir, *args))
+    result.checkpoint = save_dir / "checkpoint_last.pt"
+    return result
+
+
+def generate(folder, checkpoint, *args):
+    return run("fairseq-generate", folder, "--path", checkpoint, "--num-workers", 0, *args)
+
+
+def read(path):
+    return path.read_text("utf-8").split("\n")[:-1]
+
+
+def write(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return path

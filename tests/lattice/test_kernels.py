@@ -1,0 +1,83 @@
+"""What the interpreter can't show: that the kernels compile, and what the GPU path allocates."""
+
+import os
+import subprocess
+import sys
+import weakref
+from contextlib import nullcontext
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from fairseq_ext.lattice import backend, lattice_loss
+from tests.commands import ROOT
+
+triton = pytest.importorskip("triton")
+MIB = 2**20
+
+
+def inputs(characters, dtype, device):
+    """The paper's vocabulary and width."""
+    batch = characters // 125
+    hidden = torch.randn(batch, 125, 512, dtype=dtype, device=device, requires_grad=True)
+    weight = (torch.randn(32000, 512, dtype=dtype, device=device) / 22).requires_grad_()
+    arcs = torch.randint(32000, (batch, 125, 16), device=device)
+    return hidden, weight, arcs, torch.full((batch,), 125, device=device)
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_kernels_compile(capability):
+    environment = {k: v for k, v in os.environ.items() if k != "TRITON_INTERPRET"}
+    command = [sys.executable, "-m", "tests.lattice.compile_kernels", str(capability)]
+    subprocess.run(command, check=True, env=environment, cwd=ROOT)
+
+
+class Allocations(TorchDispatchMode):
+    """The most bytes that tensors made inside the block held at once."""
+
+    def __init__(self, existing):
+        super().__init__()
+        self.sizes = {id(tensor.untyped_storage()): 0 for tensor in existing}
+        self.peak = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        for storage in (x.untyped_storage() for x in tree_leaves(result) if torch.is_tensor(x)):
+            if id(storage) not in self.sizes:
+                self.sizes[id(storage)] = storage.nbytes()
+                weakref.finalize(storage, self.sizes.pop, id(storage))
+        self.peak = max(self.peak, sum(self.sizes.values()))
+        return result
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("characters", [8000, 32000])
+def test_the_gpu_path_allocates_at_most_300_mib_and_reads_no_value(characters, dtype, monkeypatch):
+    """Meta tensors have sizes but no values, so a host sync would raise."""
+    from fairseq_ext.lattice import gpu
+
+    monkeypatch.setattr(backend, "import_module", lambda _: gpu)
+    monkeypatch.setattr(triton.KernelInterface, "__getitem__", lambda *_: lambda *a, **k: None)
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda *_: False)
+    monkeypatch.setattr(torch, "autocast", lambda *a, **k: nullcontext())
+    hidden, weight, *_ = problem = inputs(characters, dtype, "meta")
+    with Allocations(problem) as allocations:
+        lattice_loss(*problem, label_smoothing=0.1).sum().backward()
+    assert 100 * MIB < allocations.peak - hidden.nbytes - weight.nbytes <= 300 * MIB
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("characters", [8000, 32000])
+def test_a_gpu_needs_at_most_300_mib_and_no_sync(characters, dtype):
+    hidden, weight, *_ = problem = inputs(characters, dtype, "cuda")
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated() + hidden.nbytes + weight.nbytes
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        lattice_loss(*problem, label_smoothing=0.1).sum().backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.cuda.max_memory_allocated() - before <= 300 * MIB
