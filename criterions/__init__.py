@@ -1,0 +1,5 @@
+"""The registered criterions."""
+
+from . import dpe_lattice
+
+__all__ = ["dpe_lattice"]

@@ -1,0 +1,5 @@
+"""The registered models."""
+
+from . import dpe_transformer
+
+__all__ = ["dpe_transformer"]

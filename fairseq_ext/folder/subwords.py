@@ -27,7 +27,7 @@ def learn_model(
     lines: Iterable[str], alphabet: set[str], *, size: int, subword_type: str, workers: int
 ) -> bytes:
     """A serialised model of ``size`` pieces, the special four and all of ``alphabet`` included."""
-    letters = alphabet - {" ", "▁"}
+    letters = alphabet - {" ", "▁", "▅"}  # SentencePiece keeps these for spaces and unknowns
     if size < (least := len(letters) + 5):
         raise InputError(
             f"a vocabulary of {size:,} can't hold this corpus's {len(letters):,} characters and"

@@ -27,7 +27,7 @@ def build_lattices(spelling: Spelling, text: np.ndarray) -> Lattices:
     arcs, longest = _find_arcs(spelling.trie, text, lengths, spelling.longest)
     read = np.full_like(text, EOS)  # as in fairseq, the decoder starts from the end marker
     read[:, 1:] = text[:, :-1]
-    inputs = describe(spelling.reversed_trie, read, np.zeros_like(read), 0 * lengths, lengths)
+    inputs = describe(spelling.reversed_trie, read, np.zeros_like(lengths), lengths)
     return Lattices(
         inputs=torch.from_numpy(inputs),
         slots=torch.from_numpy(np.flatnonzero(text != PAD)),
@@ -57,20 +57,23 @@ def _find_arcs(
 
 @njit(cache=True, nogil=True)
 def describe(
-    reversed_trie: Trie, read: np.ndarray, depths: np.ndarray, starts: np.ndarray, stops: np.ndarray
+    reversed_trie: Trie, read: np.ndarray, starts: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
-    """What the decoder is given at each position ``starts[b] <= t < stops[b]`` of ``read``."""
-    inputs, n = np.empty(((stops - starts).sum(), 5), np.int64), 0
+    """The decoder's input ``[N, 3]`` for the positions ``starts[b] <= t < stops[b]`` of ``read``.
+
+    It is the character there, the longest piece that ends with it (or padding), and ``t``. None of
+    them depends on how the text is split, so the sum over segmentations stays exact.
+    """
+    inputs, n = np.full(((stops - starts).sum(), 3), PAD, np.int64), 0
     for b in range(len(read)):
         for t in range(starts[b], stops[b]):
-            node, piece, length = ROOT, PAD, 1
-            for k in range(t + 1):
-                node = child(reversed_trie, node, read[b, t - k])
+            inputs[n, 0], inputs[n, 2] = read[b, t], t
+            node = ROOT
+            for back in range(t, -1, -1):
+                node = child(reversed_trie, node, read[b, back])
                 if node < 0:
                     break
                 if reversed_trie.piece[node] >= 0:
-                    piece, length = reversed_trie.piece[node], k + 1
-            depths[b, t] = depths[b, t - length] + 1 if t else 0
-            inputs[n] = np.int64(read[b, t]), np.int64(piece), np.int64(depths[b, t]), t, length
+                    inputs[n, 1] = reversed_trie.piece[node]
             n += 1
     return inputs

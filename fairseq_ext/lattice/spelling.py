@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from fairseq_ext.folder.binary import BOS, EOS, PAD, UNK
-from fairseq_ext.lattice.trie import build_trie
+from fairseq_ext.lattice.trie import Trie, build_trie
 
 LEADING, TRAILING = "▁", "@@"
 END_OF_WORD = " "  # no piece can hold a space, so it is free to stand for this
@@ -43,8 +44,7 @@ class Spelling:
         self.alphabet = {letter: number for number, letter in enumerate(letters, UNK + 1)}
         spelt = {piece: tuple(map(self.alphabet.__getitem__, t)) for piece, t in texts.items()}
         spelt |= {EOS: (EOS,), UNK: (UNK,)}
-        self.trie = build_trie({spelling: piece for piece, spelling in spelt.items()})
-        self.reversed_trie = build_trie({spelling[::-1]: p for p, spelling in spelt.items()})
+        self._pieces = {spelling: piece for piece, spelling in spelt.items()}
         self.longest = max(map(len, spelt.values()))
         # Piece p is characters[p, :lengths[p]].
         self.characters = np.full((len(self.symbols), self.longest), PAD, np.int32)
@@ -52,6 +52,14 @@ class Spelling:
             spelling = spelt.get(piece, () if piece == PAD else (UNK,))
             self.characters[piece, : len(spelling)] = spelling
         self.lengths = (self.characters != PAD).sum(1)
+
+    @cached_property
+    def trie(self) -> Trie:
+        return build_trie(self._pieces)
+
+    @cached_property
+    def reversed_trie(self) -> Trie:
+        return build_trie({spelling[::-1]: piece for spelling, piece in self._pieces.items()})
 
     @property
     def alphabet_size(self) -> int:
@@ -71,3 +79,11 @@ class Spelling:
         if symbol.endswith(TRAILING) and symbol != TRAILING:
             return symbol.removesuffix(TRAILING)
         return symbol + END_OF_WORD
+
+
+def padded(rows: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
+    """Rows of characters or pieces as one array, padded on the right."""
+    array = np.full((len(rows), max(map(len, rows))), PAD, np.int32)
+    for number, row in enumerate(rows):
+        array[number, : len(row)] = row
+    return array

@@ -1,0 +1,102 @@
+"""What fairseq-generate, fairseq-interactive and --eval-bleu call to translate and to score."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairseq_ext.dpe.decoder import DpeModel
+from fairseq_ext.dpe.ensemble import Ensemble
+from fairseq_ext.dpe.exact_search import CharacterMoves
+from fairseq_ext.dpe.piece_search import PieceMoves
+from fairseq_ext.folder.binary import EOS, PAD, UNK
+from fairseq_ext.lattice.paths import best_path, marginal
+from fairseq_ext.lattice.spelling import Spelling, padded
+from fairseq_ext.search.loop import search
+from fairseq_ext.search.options import SearchOptions
+
+logger = logging.getLogger(__name__)
+Hypothesis = dict[str, Any]
+_EXACT_BYTES = 1 << 29  # for the probabilities that the exact search keeps
+
+
+class DpeScorer:
+    """``--score-reference``: the reference's probability, summed over its segmentations."""
+
+    eos = EOS
+
+    def __init__(self, spelling: Spelling, options: SearchOptions) -> None:
+        self.spelling, self.options = spelling, options
+
+    @torch.no_grad()
+    def generate(
+        self, models: Sequence[DpeModel], sample: dict[str, Any], **_: Any
+    ) -> list[list[Hypothesis]]:
+        ensemble = Ensemble(models, self.spelling, sample["net_input"]["src_tokens"])
+        hypotheses = self._hypotheses(ensemble, self.spelling.spell(sample["target"].cpu().numpy()))
+        return [[self._ranked(h, float(h["positional_scores"].sum()))] for h in hypotheses]
+
+    def _hypotheses(self, ensemble: Ensemble, text: np.ndarray) -> list[Hypothesis]:
+        """Each text in its best segmentation, with positional scores that sum to its marginal.
+
+        A piece scores ``beta[start] - beta[end]``, where ``beta`` is the log-probability of the
+        rest of the text: its own log-probability, and the share of the paths that leave it out.
+        """
+        scores, lattices = ensemble.score(text)
+        _, choices = marginal(scores, lattices["lengths"])
+        path = best_path(scores, lattices["lengths"])
+        sizes = path.sum((1, 2)).tolist()
+        pieces = lattices["arcs"][path].long().cpu().split(sizes)
+        gains = (scores[path] - choices[path].log()).cpu().split(sizes)
+        return [
+            {"tokens": tokens, "positional_scores": gain, "alignment": None, "attention": None}
+            for tokens, gain in zip(pieces, gains, strict=True)
+        ]
+
+    def _ranked(self, hypothesis: Hypothesis, total: float) -> Hypothesis:
+        score = self.options.normalised(total, len(hypothesis["tokens"]))
+        return {"steps": 1, **hypothesis, "score": torch.tensor(score)}
+
+
+class DpeGenerator(DpeScorer):
+    def __init__(self, spelling: Spelling, options: SearchOptions, *, exact: bool) -> None:
+        super().__init__(spelling, options)
+        self.exact = exact
+
+    @torch.no_grad()
+    def generate(
+        self, models: Sequence[DpeModel], sample: dict[str, Any], **_: Any
+    ) -> list[list[Hypothesis]]:
+        sources = sample["net_input"]["src_tokens"]
+        per_source = 4 * self.options.beam * self.spelling.characters.size
+        parts = sources.split(max(1, _EXACT_BYTES // per_source)) if self.exact else [sources]
+        return [hypotheses for part in parts for hypotheses in self._translate(models, part)]
+
+    def _translate(self, models: Sequence[DpeModel], sources: Tensor) -> list[list[Hypothesis]]:
+        options = self.options
+        ensemble = Ensemble(models, self.spelling, sources, options.temperature)
+        positions = min(model.decoder.max_positions() for model in models)
+        limits = options.limits((sources != PAD).sum(1).cpu().numpy(), positions)
+        moves = (CharacterMoves if self.exact else PieceMoves)(ensemble, limits, options)
+        found = search(moves, len(sources), options)
+
+        # Every source needs equally many rows, so one with fewer hypotheses repeats its last.
+        texts = [best[min(i, len(best) - 1)][0] for best in found for i in range(options.beam)]
+        rows = [np.append(np.frombuffer(text, np.int32), EOS) for text in texts]
+        scored = self._hypotheses(ensemble, padded(rows))
+        results = []
+        for number, best in enumerate(found):
+            hypotheses = []
+            for row, (_, ended) in enumerate(best, number * options.beam):
+                tokens, gains = scored[row]["tokens"], scored[row]["positional_scores"]
+                if options.unkpen:
+                    gains -= options.unkpen * (tokens == UNK)
+                total = ended.total if self.exact else float(gains.sum())
+                hypotheses.append(self._ranked(scored[row] | {"steps": ended.steps}, total))
+            results.append(sorted(hypotheses, key=lambda hypothesis: -float(hypothesis["score"])))
+        if cut := sum(0 < n < len(h[0]["tokens"]) for h, n in zip(results, limits, strict=True)):
+            logger.warning(f"{cut} translations reached the length limit; --max-len-b raises it")
+        return results

@@ -1,0 +1,52 @@
+"""One Transformer layer, for encoders and decoders."""
+
+from collections.abc import Callable
+
+from fairseq import utils
+from fairseq.models.transformer import TransformerConfig
+from fairseq.modules import LayerNorm
+from torch import Tensor, nn
+
+from fairseq_ext.layers.attention import Attention, Context
+from fairseq_ext.layers.basic import Dropout, Linear
+from fairseq_ext.layers.packing import Packing
+
+
+class Layer(nn.Module):
+    """Self-attention, attention to a memory if it has ``memory_width``, and feed-forward."""
+
+    def __init__(self, cfg: TransformerConfig, side: str, memory_width: int | None = None) -> None:
+        super().__init__()
+        own = getattr(cfg, side)
+        width, heads, name = own.embed_dim, own.attention_heads, f"Transformer{side.title()}Layer"
+        self.normalize_before = own.normalize_before
+        self.dropout = Dropout(cfg.dropout, name)
+        self.self_attn = Attention(width, heads, cfg.attention_dropout, width)
+        self.self_attn_layer_norm = LayerNorm(width)
+        if memory_width is not None:
+            self.encoder_attn = Attention(width, heads, cfg.attention_dropout, memory_width)
+            self.encoder_attn_layer_norm = LayerNorm(width)
+        self.activation = utils.get_activation_fn(str(cfg.activation_fn))
+        self.activation_dropout = Dropout(cfg.activation_dropout or cfg.relu_dropout or 0, name)
+        self.fc1, self.fc2 = Linear(width, own.ffn_embed_dim), Linear(own.ffn_embed_dim, width)
+        self.final_layer_norm = LayerNorm(width)
+
+    def forward(
+        self, x: Tensor, packing: Packing, context: Context, memory: Context | None = None
+    ) -> Tensor:
+        """Packed states ``[N, D]`` in, and out."""
+        x = self._block(x, self.self_attn_layer_norm, self.self_attn, packing, context)
+        if memory is not None:
+            x = self._block(x, self.encoder_attn_layer_norm, self.encoder_attn, packing, memory)
+        return self._block(x, self.final_layer_norm, self._feed_forward)
+
+    def upgrade_state_dict_named(self, state_dict: dict, name: str) -> None:
+        """fairseq's encoder calls this on each layer. There is nothing to rename."""
+
+    def _feed_forward(self, x: Tensor) -> Tensor:
+        return self.fc2(self.activation_dropout(self.activation(self.fc1(x))))
+
+    def _block(self, x: Tensor, norm: nn.Module, body: Callable, *args: object) -> Tensor:
+        if self.normalize_before:
+            return x + self.dropout(body(norm(x), *args))
+        return norm(x + self.dropout(body(x, *args)))

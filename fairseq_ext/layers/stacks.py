@@ -1,0 +1,83 @@
+"""fairseq's Transformer encoder and decoder, running on the shared layers."""
+
+import math
+
+import torch
+from fairseq.data import Dictionary
+from fairseq.distributed import fsdp_wrap
+from fairseq.models.transformer import (
+    TransformerConfig,
+    TransformerDecoderBase,
+    TransformerEncoderBase,
+)
+from torch import Tensor, nn
+from torch.nn.functional import pad
+from torch.utils.checkpoint import checkpoint
+
+from fairseq_ext.layers.attention import Context, Itself, Memory
+from fairseq_ext.layers.basic import Dropout
+from fairseq_ext.layers.layer import Layer
+from fairseq_ext.layers.packing import Packing
+
+
+class Encoder(TransformerEncoderBase):
+    def __init__(self, cfg: TransformerConfig, dictionary: Dictionary, table: nn.Embedding) -> None:
+        super().__init__(cfg, dictionary, table)
+        self.dropout_module = Dropout(cfg.dropout, "TransformerEncoder")
+
+    def build_encoder_layer(self, cfg: TransformerConfig) -> nn.Module:
+        return fsdp_wrap(Layer(cfg, "encoder"), min_num_params=cfg.min_params_to_wrap)
+
+    def forward(self, src_tokens: Tensor) -> Memory:
+        x, _ = self.forward_embedding(src_tokens)
+        visible = src_tokens != self.padding_idx
+        packing = Packing(*visible.shape)
+        x = _run_layers(self, packing.pack(x), packing, Itself(visible[:, None, None]), None)
+        return Memory(packing.spread(x), visible)
+
+
+class Decoder(TransformerDecoderBase):
+    """A subclass turns its own kind of input into embeddings, and calls `decode`."""
+
+    def __init__(self, cfg: TransformerConfig, dictionary: Dictionary, table: nn.Embedding) -> None:
+        super().__init__(cfg, dictionary, table, no_encoder_attn=cfg.no_cross_attention)
+        self.dropout_module = Dropout(cfg.dropout, "TransformerDecoder")
+
+    def build_decoder_layer(self, cfg: TransformerConfig, no_encoder_attn: bool) -> nn.Module:
+        layer = Layer(cfg, "decoder", None if no_encoder_attn else cfg.encoder.embed_dim)
+        return fsdp_wrap(layer, min_num_params=cfg.min_params_to_wrap)
+
+    def decode(
+        self, x: Tensor, positions: Tensor, packing: Packing, context: Context, memory: Memory | None
+    ) -> Tensor:
+        """Packed embeddings ``[N, D]`` at ``positions [N]`` to the output layer's input."""
+        x = self.embed_scale * x
+        if self.project_in_dim is not None:
+            x = self.project_in_dim(x)
+        if self.embed_positions is not None:
+            x = x + self._position_vectors(positions).to(x.dtype)
+        if self.layernorm_embedding is not None:
+            x = self.layernorm_embedding(x)
+        x = _run_layers(self, self.dropout_module(x), packing, context, memory)
+        return x if self.project_out_dim is None else self.project_out_dim(x)
+
+    def _position_vectors(self, positions: Tensor) -> Tensor:
+        """fairseq's vectors, for positions in any order and of any size."""
+        positions = positions + self.padding_idx + 1
+        if isinstance(table := self.embed_positions, nn.Embedding):
+            return torch.embedding(table.weight, positions.clamp(max=table.num_embeddings - 1))
+        half = self.embed_dim // 2
+        rates = torch.arange(half, device=positions.device) * (-math.log(10000) / (half - 1))
+        angles = positions[:, None] * rates.exp()
+        return pad(torch.cat([angles.sin(), angles.cos()], 1), (0, self.embed_dim % 2))
+
+
+def _run_layers(
+    stack: Encoder | Decoder, x: Tensor, packing: Packing, context: Context, memory: Memory | None
+) -> Tensor:
+    for layer in stack.layers:
+        if stack.cfg.checkpoint_activations and stack.training:
+            x = checkpoint(layer, x, packing, context, memory, use_reentrant=False)
+        else:
+            x = layer(x, packing, context, memory)
+    return x if stack.layer_norm is None else stack.layer_norm(x)

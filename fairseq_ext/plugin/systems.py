@@ -1,0 +1,40 @@
+"""Which tasks, architectures and criterions go together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fairseq.models import ARCH_MODEL_NAME_REGISTRY
+from fairseq.tasks import TASK_REGISTRY
+
+from fairseq_ext.errors import InputError
+
+
+@dataclass(frozen=True)
+class System:
+    """Names as users give them. None stands for any that no other system claims."""
+
+    task: str
+    arch: str | None
+    criterion: str | None
+
+    def __str__(self) -> str:
+        arch = f"--arch {self.arch}" if self.arch else "a stock --arch"
+        criterion = f"--criterion {self.criterion}" if self.criterion else "a stock --criterion"
+        return f"--task {self.task} with {arch} and {criterion}"
+
+
+SYSTEMS = (System("dpe_translation", "dpe_transformer", "dpe_lattice"),)
+
+
+def check_fit(task: object, part: str, cfg: Any) -> None:
+    """Refuse the ``part`` ("arch" or "criterion") that ``cfg`` names, unless it fits the task."""
+    name = getattr(cfg, "_name", None) or getattr(cfg, part, None)
+    family = ARCH_MODEL_NAME_REGISTRY.get(name, name) if part == "arch" else name
+    of_task = [s for s in SYSTEMS if isinstance(task, TASK_REGISTRY[s.task])]
+    of_part = [s for s in SYSTEMS if getattr(s, part) == family]
+    takes_stock = not of_task or any(getattr(s, part) is None for s in of_task)
+    if set(of_task) & set(of_part) or (takes_stock and not of_part):
+        return
+    task_name = next((n for n, cls in TASK_REGISTRY.items() if cls is type(task)), "?")
+    fitting = "; or ".join(map(str, of_task + of_part))
+    raise InputError(f"--{part} {name} does not fit --task {task_name}. Use {fitting}")

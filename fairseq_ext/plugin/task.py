@@ -1,0 +1,64 @@
+"""The base of every task."""
+
+from pathlib import Path
+from typing import Any
+
+from fairseq import utils
+from fairseq.criterions import FairseqCriterion
+from fairseq.data import Dictionary
+from fairseq.models import BaseFairseqModel
+from fairseq.tasks import FairseqTask
+from fairseq.tasks.translation import TranslationTask
+
+from fairseq_ext.errors import InputError
+from fairseq_ext.folder.manifest import Manifest
+from fairseq_ext.plugin.systems import check_fit
+from fairseq_ext.plugin.vocabularies import VocabularyRecord
+
+
+class CheckedTask(FairseqTask):
+    """Refuses a folder, model, criterion or checkpoint that does not fit."""
+
+    vocabularies: VocabularyRecord
+
+    @classmethod
+    def load_dictionary(cls, filename: str) -> Dictionary:
+        path = Path(filename)
+        Manifest.load(path.parent)  # refuses a later format
+        if not path.is_file():
+            raise InputError(f"{path} is missing; check the folder's name and the languages")
+        return super().load_dictionary(filename)
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> BaseFairseqModel:
+        check_fit(self, "arch", cfg)
+        model = super().build_model(cfg, from_checkpoint)
+        self.vocabularies.attach(model)
+        return model
+
+    def build_criterion(self, cfg: Any) -> FairseqCriterion:
+        check_fit(self, "criterion", cfg)
+        return super().build_criterion(cfg)
+
+    def state_dict(self) -> dict[str, Any]:
+        state = dict(super().state_dict())
+        self.vocabularies.save(state)
+        return state
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.vocabularies.check(state_dict)
+        super().load_state_dict(state_dict)
+
+
+class BaseTranslationTask(CheckedTask, TranslationTask):
+    def __init__(self, cfg: Any, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
+        super().__init__(cfg, src_dict, tgt_dict)
+        self.vocabularies = VocabularyRecord({"source": src_dict, "target": tgt_dict})
+        for shard in utils.split_paths(cfg.data)[1:]:
+            Manifest.load(Path(shard))
+
+    def reduce_metrics(self, logging_outputs: list[dict], criterion: FairseqCriterion) -> None:
+        if any("_bleu_totals_0" in log for log in logging_outputs):
+            # fairseq logs no BLEU for a batch of empty outputs, and fails when it then looks for
+            # the best checkpoint. A count too small to change any score makes it log 0.
+            logging_outputs = [*logging_outputs, {"_bleu_totals_0": 1e-9}]
+        super().reduce_metrics(logging_outputs, criterion)

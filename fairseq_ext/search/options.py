@@ -1,0 +1,57 @@
+"""fairseq's generation options, as the search loop takes them."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from fairseq_ext.errors import InputError, refuse_options
+
+_REFUSED = (
+    "constraints", "diverse_beam_groups", "diversity_rate", "eos_token", "lm_path",
+    "match_source_len", "no_repeat_ngram_size", "prefix_size", "print_alignment", "replace_unk",
+    "retain_iter_history",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """The names and defaults are fairseq's."""
+
+    beam: int = 5
+    nbest: int = 1
+    max_len_a: float = 0
+    max_len_b: int = 200
+    min_len: int = 1
+    lenpen: float = 1.0
+    unnormalized: bool = False
+    unkpen: float = 0.0
+    temperature: float = 1.0
+    sampling: bool = False
+    sampling_topk: int = -1
+    sampling_topp: float = -1.0
+
+    @classmethod
+    def from_args(cls, args: Any, extras: dict[str, Any]) -> "SearchOptions":
+        """From a generation config, or from the few options that ``--eval-bleu-args`` gives."""
+        refuse_options(args, _REFUSED, "this task's search")
+        if extras.get("prefix_allowed_tokens_fn"):
+            raise InputError("this task's search does not support prefix_allowed_tokens_fn")
+        return cls(**{f.name: getattr(args, f.name, f.default) for f in fields(cls)})
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.nbest <= self.beam:
+            raise InputError(f"--nbest must be from 1 to --beam ({self.beam}), found {self.nbest}")
+        if self.temperature <= 0:
+            raise InputError(f"--temperature must be above 0, found {self.temperature}")
+        if not self.sampling and (self.sampling_topk > 0 or self.sampling_topp > 0):
+            raise InputError("--sampling-topk and --sampling-topp need --sampling")
+
+    def limits(self, source_lengths: np.ndarray, positions: int) -> np.ndarray:
+        """The most pieces before each sentence's end marker. An empty source gets none."""
+        limits = (self.max_len_a * source_lengths + self.max_len_b).astype(np.int64)
+        return np.where(source_lengths > 1, limits.clip(max=positions - 1), 0)
+
+    def normalised(self, total: Any, length: Any) -> Any:
+        """The score that ranks hypotheses of different lengths."""
+        return total if self.unnormalized else total / length**self.lenpen
