@@ -40,7 +40,6 @@ setup(
     package_data={"fairseq_ext": ["py.typed"]},
     py_modules=["fairseq_ext_startup"],
     install_requires=["fairseq==0.12.2", *own_requirements()],
-    extras_require={"test": ["pytest", "triton; sys_platform == 'linux'"]},
     entry_points={"console_scripts": ["fairseq-ext = fairseq_ext.cli:main"]},
     cmdclass={"build_py": BuildWithStartupHook},
 )

@@ -25,7 +25,7 @@ class DpeLatticeConfig(FairseqDataclass):
 
 @register_criterion("dpe_lattice", dataclass=DpeLatticeConfig)
 class DpeLatticeCriterion(FairseqCriterion):
-    """Averages over the stored pieces, so that ``loss`` and ``ppl`` compare with a stock model's."""
+    """Averages over the stored pieces, so that its figures compare with a stock model's."""
 
     def __init__(self, cfg: DpeLatticeConfig, task: FairseqTask) -> None:
         super().__init__(task)

@@ -7,9 +7,8 @@ models and criterions register once fairseq is loaded too, whichever comes first
 import importlib
 import os
 
-from fairseq_ext_startup import after_import
-
 from fairseq_ext.errors import report_refusals_briefly
+from fairseq_ext_startup import after_import
 
 if not os.path.isdir(os.path.join(__path__[0], "tasks")):
     # In a checkout, tasks/, models/ and criterions/ stand beside this folder.

@@ -31,7 +31,11 @@ class DpeTransformer(BaseTransformer):
         return self.encoder(src_tokens)
 
     def forward(
-        self, src_tokens: Tensor, src_lengths: Tensor, lattices: Lattices, label_smoothing: float = 0
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor,
+        lattices: Lattices,
+        label_smoothing: float = 0,
     ) -> tuple[Tensor, Tensor]:
         return self.decoder.losses(lattices, self.encode(src_tokens), label_smoothing)
 

@@ -112,7 +112,10 @@ def compare(shape: str, device: str, dtype: torch.dtype) -> None:
     batch, steps, size, width = map(int, shape.split("x"))
     hidden = torch.randn(batch, steps, width).to(device, dtype).requires_grad_()
     weight = (torch.randn(size, width) / width**0.5).to(device, dtype).requires_grad_()
-    arcs, lengths = random_arcs(batch, steps, size).to(device), torch.full((batch,), steps).to(device)
+    arcs, lengths = (
+        random_arcs(batch, steps, size).to(device),
+        torch.full((batch,), steps).to(device),
+    )
     floor = milliseconds(dense_floor(hidden, weight), device)
     print(f"\n{batch} sentences of {steps} characters, {size:,} pieces, width {width}")
     print(f"{'':<26}{'ms':>10}{'x floor':>10}{'extra MiB':>11}")

@@ -36,7 +36,9 @@ class DpeTranslationTask(BaseTranslationTask):
         super().__init__(cfg, src_dict, tgt_dict)
         self.spelling = Spelling(tgt_dict.symbols)
 
-    def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
+    def load_dataset(
+        self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
+    ) -> None:
         super().load_dataset(split, epoch, combine, **kwargs)
         self.datasets[split] = LatticeDataset(self.datasets[split], self.spelling)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -16,19 +17,14 @@ USER_DIR = ["--user-dir", fairseq_ext.__path__[0]]
 DPE_TASK = [*USER_DIR, "--task", "dpe_translation"]
 DPE = [*DPE_TASK, "--arch", "dpe_transformer", "--criterion", "dpe_lattice"]
 STOCK = ["--arch", "transformer", "--criterion", "label_smoothed_cross_entropy"]
-SMALL_DECODER = [
-    *("--decoder-layers 2 --decoder-embed-dim 64 --decoder-ffn-embed-dim 128".split()),
-    *("--decoder-attention-heads 4 --dropout 0".split()),
-]
-SMALL_ENCODER = [
-    *("--encoder-layers 2 --encoder-embed-dim 64 --encoder-ffn-embed-dim 128".split()),
-    *("--encoder-attention-heads 4".split()),
-]
-SCHEDULE = [
-    *("--optimizer adam --adam-betas (0.9,0.98) --lr 4e-3 --lr-scheduler inverse_sqrt".split()),
-    *("--warmup-updates 100 --label-smoothing 0.1 --max-tokens 600".split()),
-    *("--no-epoch-checkpoints --log-format json --num-workers 0".split()),
-]
+_SHAPE = ["layers=2", "embed-dim=64", "ffn-embed-dim=128", "attention-heads=4", "normalize-before"]
+SMALL_ENCODER = [f"--encoder-{option}" for option in _SHAPE]
+SMALL_DECODER = [f"--decoder-{option}" for option in _SHAPE]
+SCHEDULE = shlex.split(
+    "--optimizer adam --adam-betas (0.9,0.98) --lr 4e-3 --lr-scheduler inverse_sqrt --dropout 0"
+    " --warmup-updates 100 --label-smoothing 0.1 --max-tokens 600 --no-epoch-checkpoints"
+    " --log-format json --num-workers 0"
+)
 
 
 @dataclass

@@ -68,9 +68,10 @@ class Prefixes:
         return self._read[row, 1 : self._stops[row]].tobytes()
 
     def advance(self, parents: np.ndarray, characters: np.ndarray, sentences: np.ndarray) -> None:
-        """As `search.loop.Moves.advance`, by padded ``characters [rows, any]``, one or more a row."""
+        """As `search.loop.Moves.advance`, by one or more ``characters`` a row, padded."""
         if len(sentences) < self._count:
-            self._count, kept = len(sentences), torch.from_numpy(sentences).to(self._ensemble.device)
+            self._count = len(sentences)
+            kept = torch.from_numpy(sentences).to(self._ensemble.device)
             self._memories = [memory and memory.select(kept) for memory in self._memories]
         for cache in self._caches:
             cache.reorder(parents)
@@ -92,6 +93,8 @@ class Prefixes:
             ensemble.decoders, self._caches, self._memories, strict=True
         ):
             states = decoder(inputs, cache.extend(counts), cache, memory)[last]
-            logits = product(states / ensemble.temperature, decoder.output_projection.weight).float()
+            logits = product(
+                states / ensemble.temperature, decoder.output_projection.weight
+            ).float()
             log_probs.append(torch.log_softmax(logits, 1, out=logits))
         return _average(log_probs)

@@ -28,7 +28,7 @@ class Starts(NamedTuple):
     node: np.ndarray  # of y[j:t] in the trie, or -1 if no piece starts like that
     weight: np.ndarray  # exp(alpha[j]) over the probability of y[:t]
     origin: np.ndarray  # the row that this hypothesis had at step j
-    count: np.ndarray  # the fewest pieces that spell y[:j]
+    used: np.ndarray  # the fewest pieces that spell y[:j]
 
 
 class CharacterMoves:
@@ -52,7 +52,7 @@ class CharacterMoves:
 
     @property
     def _fewest(self) -> np.ndarray:
-        return self._starts.count + (self._starts.node != ROOT)
+        return self._starts.used + (self._starts.node != ROOT)
 
     def log_probs(self) -> Tensor:
         rows, starts, slot = len(self._limits), self._starts, self._slot
@@ -62,7 +62,7 @@ class CharacterMoves:
         self._masses, allowed = _next_characters(
             self._spelling.trie, self._probs, starts, self._limits, self._spelling.alphabet_size
         )
-        allowed[:, EOS] &= starts.count[:, slot] >= np.minimum(self._options.min_len, self._limits)
+        allowed[:, EOS] &= starts.used[:, slot] >= np.minimum(self._options.min_len, self._limits)
         log_probs = torch.from_numpy(self._masses * allowed).log()
         log_probs[:, UNK] -= self._options.unkpen
         return log_probs
@@ -92,7 +92,7 @@ def _next_characters(
             for probability in pieces[trie.below[branch, 0] : trie.below[branch, 1]]:
                 mass += probability
             masses[row, character] += starts.weight[row, slot] * mass
-            allowed[row, character] |= character == EOS or starts.count[row, slot] < limits[row]
+            allowed[row, character] |= character == EOS or starts.used[row, slot] < limits[row]
     return masses, allowed
 
 
@@ -116,6 +116,6 @@ def _read(
                 if trie.piece[node] >= 0:  # a piece sorts before those that it begins
                     whole = probs[slot, starts.origin[row, slot], trie.below[node, 0]]
                     alpha += starts.weight[row, slot] * whole
-                    fewest = min(fewest, starts.count[row, slot] + 1)
+                    fewest = min(fewest, starts.used[row, slot] + 1)
         starts.node[row, new_slot] = ROOT if alpha > 0 else -1
-        starts.weight[row, new_slot], starts.count[row, new_slot] = alpha, fewest
+        starts.weight[row, new_slot], starts.used[row, new_slot] = alpha, fewest

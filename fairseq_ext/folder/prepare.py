@@ -98,7 +98,7 @@ def _check(corpus: Corpus, split: str, alphabets: dict[str, set[str]]) -> dict[s
 def _learn(
     corpus: Corpus, plan: Learn, alphabets: dict[str, set[str]], folder: Path, workers: int
 ) -> dict[str, str]:
-    names = {}
+    names: dict[str, str] = {}
     for group, size in tqdm(plan.sizes.items(), "learning subwords", unit=" model", disable=None):
         name = JOINT_MODEL if group == corpus.sides else f"sentencepiece.{group[0]}.model"
         columns = [corpus.sides.index(side) for side in group]

@@ -11,7 +11,7 @@ class LogitGradient(NamedTuple):
     """The gradient of ``N`` rows of logits, without the matrix.
 
     Row ``n`` is ``row_weights[n] * (softmax - smoothing / V)``, less ``arc_weights[n, k]`` at each
-    column ``arcs[n, k]``. Only the rows ``order[:count]`` matter.
+    column ``arcs[n, k]``. Only the rows ``order[:kept]`` matter.
     """
 
     arcs: Tensor  # [N, M]
@@ -21,7 +21,7 @@ class LogitGradient(NamedTuple):
     arc_weights: Tensor  # [N, M]
     smoothing: float
     order: Tensor  # [N], a permutation
-    count: Tensor  # a scalar, on the device
+    kept: Tensor  # a scalar, on the device
 
 
 class Backend(Protocol):

@@ -111,12 +111,14 @@ class _LatticeLoss(torch.autograd.Function):
         # A row's gradient sums to zero, so its arcs' entries give its size within a factor of 2.
         sizes = (row_weights[:, None] * scores.exp() - arc_weights).abs().sum(1)
         sizes += smoothing * row_weights.abs()
-        order, count = _rows_that_matter(sizes, TOLERANCE[hidden.dtype])
+        rows = _rows_that_matter(sizes, TOLERANCE[hidden.dtype])
         logits = LogitGradient(
-            arcs.flatten(0, 1), scores, normalisers, row_weights, arc_weights, smoothing, order, count
+            arcs.flatten(0, 1), scores, normalisers, row_weights, arc_weights, smoothing, *rows
         )
         with torch.autocast(hidden.device.type, enabled=False):
-            of_hidden, of_weight = backend_for(hidden).gradients(hidden.flatten(0, 1), weight, logits)
+            of_hidden, of_weight = backend_for(hidden).gradients(
+                hidden.flatten(0, 1), weight, logits
+            )
         return of_hidden.view_as(hidden), of_weight, None, None, None
 
 

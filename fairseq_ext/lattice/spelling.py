@@ -15,7 +15,7 @@ _FILLER = re.compile(r"madeupword\d{4}")  # what fairseq pads a dictionary with
 
 
 def marker_of(symbols: Sequence[str]) -> str:
-    """Whether a vocabulary marks the starts of words (``▁foo``) or pieces that go on (``foo@@``)."""
+    """Whether a vocabulary marks where words start (``▁foo``) or where they go on (``foo@@``)."""
     leading = sum(symbol.startswith(LEADING) for symbol in symbols)
     return LEADING if leading > sum(symbol.endswith(TRAILING) for symbol in symbols) else TRAILING
 

@@ -21,7 +21,7 @@ class Cache:
         self._device = device
         self._lengths = np.zeros(rows, np.int64)
         self._rows = rows
-        self._buffers: dict[Attention, Tensor] = {}  # each [2, rows, capacity, D]
+        self._buffers: dict[Attention, Tensor] = {}  # each [rows, capacity, 2, D]
 
     def reorder(self, parents: np.ndarray) -> None:
         """Make row ``i`` a copy of row ``parents[i]``. Only the rows that change are moved."""
@@ -30,8 +30,8 @@ class Cache:
         to, source = self._tensor(moved), self._tensor(parents[moved])
         used = self._lengths[moved].max(initial=0)
         for buffer in self._buffers.values():
-            filled = buffer[:, :, :used]
-            filled.index_copy_(1, to, filled.index_select(1, source))
+            filled = buffer[:, :used]
+            filled.index_copy_(0, to, filled.index_select(0, source))
 
     def extend(self, counts: np.ndarray) -> Packing:
         """Make ready for ``counts[i]`` new positions in row ``i``; returns how they are packed."""
@@ -43,18 +43,20 @@ class Cache:
         self._new = self._tensor(new.nonzero()[0]), self._tensor(positions[new])
         everything = torch.arange(self._lengths.max(), device=self._device)
         self._mask = (everything <= self._tensor(positions)[:, :, None])[:, None]
-        return Packing(*new.shape, None if new.all() else self._tensor(np.flatnonzero(new)))
+        slots = None if new.all() else self._tensor(np.flatnonzero(new))
+        return Packing(len(counts), len(offsets), slots)
 
     def keys_for(self, attention: Attention, x: Tensor, packing: Packing) -> Keys:
-        keys, values, used = attention.k_proj(x), attention.v_proj(x), self._mask.shape[3]
+        new, used = torch.stack([attention.k_proj(x), attention.v_proj(x)], 1), self._mask.shape[3]
         buffer = self._buffers.get(attention)
-        if buffer is None or buffer.shape[2] < used:
-            larger = keys.new_zeros(2, self._rows, max(_FIRST_CAPACITY, 3 * used // 2), keys.shape[1])
+        if buffer is None or buffer.shape[1] < used:
+            larger = new.new_zeros(self._rows, max(_FIRST_CAPACITY, 3 * used // 2), *new.shape[1:])
             if buffer is not None:
-                larger[:, :, : buffer.shape[2]] = buffer[:, : self._rows]
+                larger[:, : buffer.shape[1]] = buffer[: self._rows]
             buffer = self._buffers[attention] = larger
-        buffer[0][self._new], buffer[1][self._new] = keys, values
-        return Keys(buffer[0, : packing.batch, :used], buffer[1, : packing.batch, :used], self._mask)
+        buffer[self._new] = new
+        keys, values = buffer[: packing.batch, :used].unbind(2)
+        return Keys(keys, values, self._mask)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)

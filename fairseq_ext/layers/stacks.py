@@ -48,7 +48,12 @@ class Decoder(TransformerDecoderBase):
         return fsdp_wrap(layer, min_num_params=cfg.min_params_to_wrap)
 
     def decode(
-        self, x: Tensor, positions: Tensor, packing: Packing, context: Context, memory: Memory | None
+        self,
+        x: Tensor,
+        positions: Tensor,
+        packing: Packing,
+        context: Context,
+        memory: Memory | None,
     ) -> Tensor:
         """Packed embeddings ``[N, D]`` at ``positions [N]`` to the output layer's input."""
         x = self.embed_scale * x

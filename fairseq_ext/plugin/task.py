@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from fairseq import utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import Dictionary
 from fairseq.models import BaseFairseqModel
@@ -53,8 +52,6 @@ class BaseTranslationTask(CheckedTask, TranslationTask):
     def __init__(self, cfg: Any, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
         self.vocabularies = VocabularyRecord({"source": src_dict, "target": tgt_dict})
-        for shard in utils.split_paths(cfg.data)[1:]:
-            Manifest.load(Path(shard))
 
     def reduce_metrics(self, logging_outputs: list[dict], criterion: FairseqCriterion) -> None:
         if any("_bleu_totals_0" in log for log in logging_outputs):

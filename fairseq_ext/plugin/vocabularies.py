@@ -51,7 +51,9 @@ class VocabularyRecord:
     def _on_save(self, _model: nn.Module, _state: dict, _prefix: str, metadata: dict) -> None:
         self.save(metadata)
 
-    def _on_load(self, _model: nn.Module, _state: dict, _prefix: str, metadata: dict, *_: Any) -> None:
+    def _on_load(
+        self, _model: nn.Module, _state: dict, _prefix: str, metadata: dict, *_: Any
+    ) -> None:
         self.check(metadata)
 
 

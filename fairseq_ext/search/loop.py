@@ -76,7 +76,9 @@ def search(
     propose = _sample if options.sampling else _best
     for step in itertools.count(1):
         log_probs = moves.log_probs().unflatten(0, totals.shape)
-        gains, parents, symbols = propose(log_probs, totals, options)  # each [sentences, candidates]
+        gains, parents, symbols = propose(
+            log_probs, totals, options
+        )  # each [sentences, candidates]
         candidates = np.take_along_axis(totals, parents, 1) + gains
         parents = parents + np.arange(len(live))[:, None] * totals.shape[1]
         scores = options.normalised(candidates, moves.lengths[parents])
@@ -124,6 +126,6 @@ def _sample(log_probs: Tensor, totals: np.ndarray, options: SearchOptions) -> li
         else:
             ranked[:, :, options.sampling_topk :] = 0
         probs = probs.scatter(2, order, ranked)
-    symbols = probs.flatten(0, 1).multinomial(1).view(-1, options.beam, 1)
-    gains, symbols = (x[:, :, 0].numpy(force=True) for x in (log_probs.gather(2, symbols), symbols))
+    drawn = probs.flatten(0, 1).multinomial(1).view(-1, options.beam, 1)
+    gains, symbols = (x[:, :, 0].numpy(force=True) for x in (log_probs.gather(2, drawn), drawn))
     return [gains, np.broadcast_to(np.arange(options.beam) % totals.shape[1], gains.shape), symbols]

@@ -37,7 +37,7 @@ class SearchOptions:
         refuse_options(args, _REFUSED, "this task's search")
         if extras.get("prefix_allowed_tokens_fn"):
             raise InputError("this task's search does not support prefix_allowed_tokens_fn")
-        return cls(**{f.name: getattr(args, f.name, f.default) for f in fields(cls)})
+        return cls(**{f.name: getattr(args, f.name) for f in fields(cls) if hasattr(args, f.name)})
 
     def __post_init__(self) -> None:
         if not 1 <= self.nbest <= self.beam:

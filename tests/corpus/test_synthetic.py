@@ -20,7 +20,10 @@ def test_words_agree_and_the_languages_differ_in_order():
     compounds = 0
     for meaning in range(100):
         source, target = sentence("xs", meaning), sentence("xt", meaning)
-        for words, order in ((source, ["nsubj", "obj", "root"]), (target, ["nsubj", "root", "obj"])):
+        for words, order in (
+            (source, ["nsubj", "obj", "root"]),
+            (target, ["nsubj", "root", "obj"]),
+        ):
             assert [word.relation for word in words if word.relation in order] == order
             for word in words:
                 if word.relation in ("amod", "nsubj"):

@@ -81,7 +81,9 @@ def test_blank_lines_leave_training_in_pairs_and_stay_elsewhere(tmp_path, capsys
     write(tmp_path / "t.xs", ["a b", "", "b", "a"])
     write(tmp_path / "t.xt", ["c", "d", " ", "c c"])
     prefix = tmp_path / "t"
-    folder = prepare(prefix, tmp_path / "out", "--vocab-size", 9, "--testpref", f"{prefix},{prefix}")
+    folder = prepare(
+        prefix, tmp_path / "out", "--vocab-size", 9, "--testpref", f"{prefix},{prefix}"
+    )
     assert stored_text(folder, "train", "xt") == ["c", "c c"]
     assert stored_text(folder, "test1", "xs") == ["a b", "", "b", "a"]
     splits = json.loads((folder / "fairseq-ext.json").read_text())["splits"]
@@ -92,7 +94,9 @@ def test_blank_lines_leave_training_in_pairs_and_stay_elsewhere(tmp_path, capsys
 def test_each_side_can_have_its_own_vocabulary(corpus, tmp_path):
     prepare(corpus / "train", tmp_path, "--source-vocab-size", 90, "--target-vocab-size", 60)
     for side, size in (("xs", 90), ("xt", 60)):
-        assert len(spm.SentencePieceProcessor(str(tmp_path / f"sentencepiece.{side}.model"))) == size
+        assert (
+            len(spm.SentencePieceProcessor(str(tmp_path / f"sentencepiece.{side}.model"))) == size
+        )
         assert stored_text(tmp_path, "train", side) == read(corpus / f"train.{side}")
 
 

@@ -27,7 +27,9 @@ def all_paths(present, length, start=0):
 
 def enumerated_loss(hidden, weight, arcs, lengths, *, label_smoothing=0.0):
     losses = []
-    for log_probs, ids, length in zip((hidden @ weight.T).log_softmax(2), arcs, lengths, strict=True):
+    for log_probs, ids, length in zip(
+        (hidden @ weight.T).log_softmax(2), arcs, lengths, strict=True
+    ):
         paths = [torch.tensor(path).T for path in all_paths((ids >= 0).tolist(), int(length))]
         scores = torch.stack([log_probs[t, ids[t, k]].sum() for t, k in paths])
         uniform = torch.stack([log_probs[t].mean(1).sum() for t, _ in paths])

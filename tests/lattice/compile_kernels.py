@@ -44,7 +44,9 @@ for dtype, shape in [
     (torch.float16, (1, 1, 1, 1, 1)),
 ]:
     hidden, weight, arcs, lengths = random_problem(0, *shape)
-    lattice_loss(hidden.to(dtype).requires_grad_(), weight.to(dtype), arcs, lengths).sum().backward()
+    lattice_loss(
+        hidden.to(dtype).requires_grad_(), weight.to(dtype), arcs, lengths
+    ).sum().backward()
     gpu.choices(arcs.float(), lengths, best=True)
     products = ("_partial_logsumexp", "_write_softmax", "_add_to_hidden", "_write_weight")
     assert all("mma" in compiled[name].asm["ptx"] for name in products)  # on tensor cores

@@ -9,7 +9,13 @@ from fairseq_ext.lattice import arc_scores, lattice_loss, loss, reference_lattic
 from tests.lattice.brute_force import enumerated_loss, random_problem
 
 # batch, characters, longest piece, vocabulary, width
-ODD_SHAPES = [(1, 1, 1, 1, 1), (3, 7, 3, 5, 3), (2, 9, 5, 67, 33), (9, 8, 11, 301, 70), (2, 6, 1, 9, 130)]
+ODD_SHAPES = [
+    (1, 1, 1, 1, 1),
+    (3, 7, 3, 5, 3),
+    (2, 9, 5, 67, 33),
+    (9, 8, 11, 301, 70),
+    (2, 6, 1, 9, 130),
+]
 
 
 def evaluate(function, problem, dtype=torch.float64, device="cpu", **options):

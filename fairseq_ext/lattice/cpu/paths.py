@@ -7,7 +7,9 @@ from torch import Tensor
 
 
 def choices(scores: Tensor, lengths: Tensor, *, best: bool) -> tuple[Tensor, Tensor]:
-    total, chosen = _choices(scores.contiguous().numpy(force=True), lengths.int().numpy(force=True), best)
+    total, chosen = _choices(
+        scores.contiguous().numpy(force=True), lengths.int().numpy(force=True), best
+    )
     return torch.from_numpy(total).to(scores), torch.from_numpy(chosen).to(scores)
 
 

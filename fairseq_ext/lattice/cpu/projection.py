@@ -37,12 +37,14 @@ def gradients(hidden: Tensor, weight: Tensor, logits: LogitGradient) -> tuple[Te
     weight = weight.to(logits.scores.dtype)
     of_hidden, of_weight = torch.zeros_like(hidden), torch.zeros_like(weight)
     uniform = logits.smoothing / len(weight)
-    for rows in _blocks(logits.order[: int(logits.count)]):
+    for rows in _blocks(logits.order[: int(logits.kept)]):
         states, row_weights = hidden[rows].to(weight.dtype), logits.row_weights[rows, None]
         scaled, shift = states * _LOG2_E, logits.normalisers[rows, None] * _LOG2_E
         weighted = (states * row_weights).T.contiguous()  # [D, rows]
         of_states = torch.zeros_like(states)
-        for columns, of_columns in zip(weight.split(COLUMNS), of_weight.split(COLUMNS), strict=True):
+        for columns, of_columns in zip(
+            weight.split(COLUMNS), of_weight.split(COLUMNS), strict=True
+        ):
             softmax = product(scaled, columns).sub_(shift).exp2_()
             if uniform:
                 softmax -= uniform

@@ -20,7 +20,7 @@ _ARC_ROWS = 16  # rows that one program of `_write_arcs` takes
 
 def gradients(hidden: Tensor, weight: Tensor, logits: LogitGradient) -> tuple[Tensor, Tensor]:
     (rows, longest), (size, width), tiles = logits.arcs.shape, weight.shape, tiling(hidden.dtype)
-    tile, order, count = tiles["TILE"], logits.order, logits.count
+    tile, order, count = tiles["TILE"], logits.order, logits.kept
     fitting = max(1, BUFFER_BYTES // (rows * tile * hidden.element_size()))
     slab = min(fitting, triton.cdiv(size, tile)) * tile
     buffer, states = hidden.new_empty(rows, slab), hidden[order]

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Prepares a corpus, trains a small DPE model, translates, and shows what the model learned.
+#
+# usage: scripts/quickstart.sh [CORPUS SOURCE TARGET]
+#
+# CORPUS is a folder with train, valid (or val, or dev) and test files for both languages, such as
+# train.de or train.de.gz. Without one, a synthetic pair of invented languages is used.
+# VOCAB_SIZE, UPDATES and OUT (the folder for the results) can be set in the environment.
+set -euo pipefail
+if [[ $# != 0 && $# != 3 ]]; then
+  sed -n '2,/^set/s/^# \{0,1\}//p' "$0" >&2
+  exit 2
+fi
+source "$(dirname "$0")/setup.sh"
+mkdir -p "$root/runs"
+out=${OUT:-$(mktemp -d "$root/runs/quickstart-XXXX")}
+
+if [[ $# == 3 ]]; then
+  corpus=$1 source=$2 target=$3
+  vocab_size=${VOCAB_SIZE:-8000} updates=${UPDATES:-1500} width=128 tokens=2100 warmup=300
+else
+  corpus=$out/synthetic source=xs target=xt
+  vocab_size=${VOCAB_SIZE:-200} updates=${UPDATES:-1200} width=64 tokens=600 warmup=100
+  show fairseq-ext synthetic --destdir "$corpus"
+fi
+
+# The prefix of the first of these splits that the corpus has.
+prefix() {
+  for name; do
+    for file in "$corpus/$name.$source"{,.gz} "$corpus/$name"_*".$source"{,.gz}; do
+      [[ -f $file ]] && file=${file%.gz} && echo "${file%".$source"}" && return
+    done
+  done
+  echo "$corpus/$1"
+}
+
+show fairseq-ext prepare -s "$source" -t "$target" --trainpref "$(prefix train)" \
+  --validpref "$(prefix valid val dev)" --testpref "$(prefix test)" \
+  --vocab-size "$vocab_size" --destdir "$out/data"
+
+dpe=("$out/data" --user-dir "$(fairseq-ext user-dir)" --task dpe_translation
+  --skip-invalid-size-inputs-valid-test)
+show fairseq-train "${dpe[@]}" --arch dpe_transformer_tiny --criterion dpe_lattice \
+  --{en,de}coder-layers=2 --{en,de}coder-embed-dim=$width --{en,de}coder-normalize-before \
+  --share-all-embeddings --label-smoothing 0.1 --optimizer adam --adam-betas '(0.9,0.98)' \
+  --lr 5e-3 --lr-scheduler inverse_sqrt --warmup-updates $warmup --max-tokens $tokens \
+  --max-update "$updates" --save-dir "$out" --no-epoch-checkpoints --log-format simple \
+  | tee "$out/train.log" | sed -n 's/.*valid | \(epoch [0-9]*\) | .* subset\(.*\) | wps.*/\1\2/p'
+
+dpe+=(--path "$out/checkpoint_best.pt" --batch-size 128)
+show fairseq-generate "${dpe[@]}" --post-process sentencepiece --scoring sacrebleu >"$out/test.out"
+show fairseq-generate "${dpe[@]}" --score-reference >"$out/segmented.out"
+
+printf '\nSome translations (S source, T reference, D model):\n'
+awk -F'\t' '/^[STD]-[0-2]\t/ { print "  " substr($1, 1, 1) "  " $NF }' "$out/test.out"
+printf '\nWords that DPE splits differently from BPE:\n'
+awk -F'\t' '
+  /^T-/ { split($NF, bpe, " ?▁") }
+  /^H-/ { for (i = split($NF, dpe, " ?▁"); i > 1; i--)
+            if (dpe[i] != bpe[i] && !seen[bpe[i]]++ && shown++ < 8)
+              printf "  BPE  %-24s DPE  %s\n", bpe[i], dpe[i] }' "$out/segmented.out"
+printf '\n%s\nEverything is in %s\n' "$(grep '^Generate' "$out/test.out")" "$out"

@@ -1,0 +1,81 @@
+"""The fixes that stock fairseq needs, and how the plugin gets loaded."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import pytest
+import torch
+from fairseq.checkpoint_utils import load_checkpoint_to_cpu
+
+from tests.commands import DPE, SCHEDULE, SMALL_ENCODER, STOCK, ext, generate, run, train_arguments
+
+
+def python(code, cwd):
+    done = subprocess.run([sys.executable, "-c", code], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_stock_post_norm_transformer_trains_resumes_and_generates(prepared, tmp_path):
+    for updates in (2, 4):
+        result = run("fairseq-train", prepared, "--save-dir", tmp_path, *STOCK, *SCHEDULE,
+                     *SMALL_ENCODER[:-1], "--decoder-layers", 1, "--max-update", updates)  # fmt: skip
+    assert "@ 2 updates" in result.out
+    assert len(generate(prepared, tmp_path / "checkpoint_last.pt", "--max-len-b", 3).texts()) == 40
+
+
+def test_two_ranks_train_and_resume(prepared, tmp_path):
+    ranks = [
+        "--standalone",
+        "--local-addr",
+        "127.0.0.1",
+        "--nproc-per-node",
+        2,
+        "-m",
+        "fairseq_cli.train",
+    ]
+    flags = [*DPE, "--cpu", "--distributed-backend", "gloo", "--ddp-backend", "legacy_ddp"]
+    for updates in (2, 4):
+        arguments = train_arguments(prepared, tmp_path, *flags, "--max-update", updates)
+        result = run("torch.distributed.run", *ranks, *arguments, "--distributed-world-size", 2)
+    assert "training on 2 devices" in result.out and "@ 2 updates" in result.out
+
+
+def test_a_checkpoint_cannot_run_code_and_torch_is_left_as_it_was(tmp_path):
+    class Planted:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"model": Planted()}, tmp_path / "bad.pt")
+    before = set(torch.serialization.get_safe_globals())
+    with pytest.raises(pickle.UnpicklingError):
+        load_checkpoint_to_cpu(str(tmp_path / "bad.pt"))
+    assert not (tmp_path / "ran").exists()
+    assert set(torch.serialization.get_safe_globals()) == before
+
+
+@pytest.mark.parametrize(
+    "first",
+    ["fairseq", "fairseq_ext", "fairseq_ext.dpe.generator", "fairseq_ext.layers.stacks",
+     "fairseq_ext.plugin.task", "fairseq_ext.models"],
+)  # fmt: skip
+def test_the_plugin_registers_whatever_is_imported_first(first, tmp_path):
+    code = "print('dpe_lattice' in fairseq.criterions.CRITERION_REGISTRY)"
+    assert python(f"import {first}, fairseq_ext, fairseq; {code}", tmp_path).endswith("True\n")
+
+
+def test_importing_fairseq_leaves_other_code_alone(tmp_path):
+    code = """
+import dataclasses, sys, fairseq
+Plain = dataclasses.dataclass(type("Plain", (), {}))
+print(Plain.__hash__, "fairseq_ext" in sys.modules)"""
+    assert python(code, tmp_path).endswith("None False\n")
+
+
+def test_help_imports_nothing_heavy(tmp_path):
+    code = "import sys, fairseq_ext.cli; print({'fairseq', 'torch', 'numpy'} & set(sys.modules))"
+    assert python(code, tmp_path) == "set()\n"
+    assert "prepare" in ext("--help").out
+    assert os.path.isfile(ext("user-dir").out.strip() + "/__init__.py")
