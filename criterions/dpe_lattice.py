@@ -1,7 +1,7 @@
 """``--criterion dpe_lattice``: the target's negative log-probability over all segmentations."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from fairseq import metrics, utils
@@ -13,13 +13,12 @@ from torch import Tensor, nn
 
 from fairseq_ext.errors import InputError
 from fairseq_ext.plugin.systems import check_fit
+from fairseq_ext.plugin.task import option
 
 
 @dataclass
 class DpeLatticeConfig(FairseqDataclass):
-    label_smoothing: float = field(
-        default=0.0, metadata={"help": "share of the loss that goes to the uniform distribution"}
-    )
+    label_smoothing: float = option(0.0, "share of the loss that goes to the uniform distribution")
     sentence_avg: bool = II("optimization.sentence_avg")
 
 

@@ -1,5 +1,5 @@
 """The registered models."""
 
-from . import dpe_transformer
+from . import dpe
 
-__all__ = ["dpe_transformer"]
+__all__ = ["dpe"]

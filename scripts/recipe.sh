@@ -39,11 +39,10 @@ prepare() {
 
 # train NAME FOLDER FLAGS... leaves $out/NAME/checkpoint_last.pt.
 train() {
-  local save=$out/$1 folder=$2 sides=(encoder decoder) shape=(--share-all-embeddings)
+  local save=$out/$1 folder=$2 shape=(--share-all-embeddings)
   shift 2
   [[ -f $save/done ]] && return
-  [[ " $* " == *" dpe_lm "* ]] && sides=(decoder) shape=(--share-decoder-input-output-embed)
-  for side in "${sides[@]}"; do
+  for side in encoder decoder; do
     shape+=(--$side-{layers=$layers,embed-dim=128,ffn-embed-dim=256,attention-heads=4}
       ${normalize_before:+--$side-normalize-before})
   done

@@ -9,6 +9,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import sacrebleu
+
 import fairseq_ext
 
 ROOT = Path(__file__).parent.parent
@@ -17,6 +19,9 @@ USER_DIR = ["--user-dir", fairseq_ext.__path__[0]]
 DPE_TASK = [*USER_DIR, "--task", "dpe_translation"]
 DPE = [*DPE_TASK, "--arch", "dpe_transformer", "--criterion", "dpe_lattice"]
 STOCK = ["--arch", "transformer", "--criterion", "label_smoothed_cross_entropy"]
+PLAIN = ["--post-process", "sentencepiece"]
+LM_TASK = [*USER_DIR, "--task", "dpe_language_modeling"]
+DPE_LM = [*LM_TASK, "--arch", "dpe_lm", "--criterion", "dpe_lattice", "--share-all-embeddings"]
 _SHAPE = ["layers=2", "embed-dim=64", "ffn-embed-dim=128", "attention-heads=4", "normalize-before"]
 SMALL_ENCODER = [f"--encoder-{option}" for option in _SHAPE]
 SMALL_DECODER = [f"--decoder-{option}" for option in _SHAPE]
@@ -96,3 +101,7 @@ def read(path):
 def write(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
     return path
+
+
+def bleu(lines, reference):
+    return sacrebleu.corpus_bleu(lines, [read(reference)]).score

@@ -4,7 +4,7 @@ import pytest
 import torch
 from filelock import FileLock
 
-from tests.commands import DPE, SHARED, ext, read, run, train, write
+from tests.commands import DPE, DPE_LM, SHARED, ext, read, run, train, write
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when a kernel is defined
@@ -94,3 +94,9 @@ def stock_folder_checkpoint(trained, stock_folder):
     """A DPE model on the stock folder."""
     shared = "--share-decoder-input-output-embed"
     return trained("stock-dpe", stock_folder, *DPE, shared, "--max-update", 900)
+
+
+@pytest.fixture(scope="session")
+def lm_checkpoint(trained, prepared):
+    """A DPE language model of the source side."""
+    return trained("lm", prepared, *DPE_LM, "--lang", "xs", "--max-update", 300)

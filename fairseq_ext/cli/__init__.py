@@ -9,10 +9,17 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fairseq_ext.cli import prepare, synthetic, user_dir
+from fairseq_ext.cli import prepare, score_morphs, segment, show, synthetic, user_dir
 from fairseq_ext.errors import InputError
 
-COMMANDS = {"user-dir": user_dir, "prepare": prepare, "synthetic": synthetic}
+COMMANDS = {
+    "user-dir": user_dir,
+    "prepare": prepare,
+    "segment": segment,
+    "show": show,
+    "score-morphs": score_morphs,
+    "synthetic": synthetic,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -3,7 +3,11 @@
 from argparse import ArgumentTypeError
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"expected a whole number from 1 up, found {text!r}")
+def natural(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise ArgumentTypeError(f"expected a whole number from {least} up, found {text!r}")
     return int(text)
+
+
+def positive(text: str) -> int:
+    return natural(text, least=1)

@@ -82,3 +82,8 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
+
+
+def shard_of(total: int, shard: int, shards: int) -> range:
+    """One of ``shards`` runs of lines, so that the shards' results join end to end."""
+    return range(total * shard // shards, total * (shard + 1) // shards)

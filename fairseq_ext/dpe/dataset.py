@@ -26,9 +26,3 @@ class LatticeDataset(BaseWrapperDataset):
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
         return self.dataset.num_tokens_vec(indices)
-
-    def batch_by_size(self, indices: np.ndarray, **limits: Any) -> list[np.ndarray]:
-        return self.dataset.batch_by_size(indices, **limits)
-
-    def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple:
-        return self.dataset.filter_indices_by_size(indices, max_sizes)

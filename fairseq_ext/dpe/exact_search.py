@@ -92,7 +92,7 @@ def _next_characters(
             for probability in pieces[trie.below[branch, 0] : trie.below[branch, 1]]:
                 mass += probability
             masses[row, character] += starts.weight[row, slot] * mass
-            allowed[row, character] |= character == EOS or starts.used[row, slot] < limits[row]
+            allowed[row, character] |= starts.used[row, slot] + (character != EOS) <= limits[row]
     return masses, allowed
 
 

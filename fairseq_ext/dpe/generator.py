@@ -12,6 +12,7 @@ from fairseq_ext.dpe.decoder import DpeModel
 from fairseq_ext.dpe.ensemble import Ensemble
 from fairseq_ext.dpe.exact_search import CharacterMoves
 from fairseq_ext.dpe.piece_search import PieceMoves
+from fairseq_ext.errors import InputError
 from fairseq_ext.folder.binary import EOS, PAD, UNK
 from fairseq_ext.lattice.paths import best_path, marginal
 from fairseq_ext.lattice.spelling import Spelling, padded
@@ -35,6 +36,8 @@ class DpeScorer:
     def generate(
         self, models: Sequence[DpeModel], sample: dict[str, Any], **_: Any
     ) -> list[list[Hypothesis]]:
+        if sample.get("target") is None:
+            raise InputError("--score-reference needs a data folder that has the references")
         ensemble = Ensemble(models, self.spelling, sample["net_input"]["src_tokens"])
         hypotheses = self._hypotheses(ensemble, self.spelling.spell(sample["target"].cpu().numpy()))
         return [[self._ranked(h, float(h["positional_scores"].sum()))] for h in hypotheses]

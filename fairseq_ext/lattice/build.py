@@ -24,7 +24,7 @@ class Lattices(TypedDict):
 def build_lattices(spelling: Spelling, text: np.ndarray) -> Lattices:
     """The lattices of padded characters ``[B, T]`` that end with the end marker."""
     lengths = (text != PAD).sum(1)
-    arcs, longest = _find_arcs(spelling.trie, text, lengths, spelling.longest)
+    arcs, longest = find_arcs(spelling.trie, text, lengths, spelling.longest)
     read = np.full_like(text, EOS)  # as in fairseq, the decoder starts from the end marker
     read[:, 1:] = text[:, :-1]
     inputs = describe(spelling.reversed_trie, read, np.zeros_like(lengths), lengths)
@@ -37,7 +37,7 @@ def build_lattices(spelling: Spelling, text: np.ndarray) -> Lattices:
 
 
 @njit(cache=True, nogil=True)
-def _find_arcs(
+def find_arcs(
     trie: Trie, text: np.ndarray, lengths: np.ndarray, limit: int
 ) -> tuple[np.ndarray, int]:
     """Every piece that occurs in the text, and the length of the longest."""

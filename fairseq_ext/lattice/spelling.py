@@ -11,6 +11,7 @@ from fairseq_ext.lattice.trie import Trie, build_trie
 
 LEADING, TRAILING = "▁", "@@"
 END_OF_WORD = " "  # no piece can hold a space, so it is free to stand for this
+_BYTE = re.compile(r"<0x([0-9A-F]{2})>")  # from SentencePiece's byte fallback; never split
 _FILLER = re.compile(r"madeupword\d{4}")  # what fairseq pads a dictionary with
 
 
@@ -35,7 +36,8 @@ class Spelling:
     def __init__(self, symbols: Sequence[str]) -> None:
         self.symbols = list(symbols)
         self.marker = marker_of(self.symbols)
-        texts = {
+        self._ids = {symbol: piece for piece, symbol in enumerate(self.symbols) if piece > UNK}
+        texts = self.texts = {
             piece: self._text(symbol)
             for piece, symbol in enumerate(self.symbols)
             if piece > UNK and not _FILLER.fullmatch(symbol)
@@ -66,6 +68,10 @@ class Spelling:
         """The number of character ids, the four special ones included."""
         return UNK + 1 + len(self.alphabet)
 
+    def look_up(self, symbols: Sequence[str]) -> np.ndarray:
+        """The ids of a sentence's pieces, and an end marker."""
+        return np.array([*(self._ids.get(symbol, UNK) for symbol in symbols), EOS])
+
     def spell(self, pieces: np.ndarray) -> np.ndarray:
         """The characters ``[B, T]`` of padded pieces ``[B, L]``, padded on the right."""
         characters, lengths = self.characters[pieces], self.lengths[pieces].sum(1)
@@ -73,7 +79,15 @@ class Spelling:
         text[np.arange(text.shape[1]) < lengths[:, None]] = characters[characters != PAD]
         return text
 
+    def spell_each(self, sentences: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The characters of each sentence of pieces."""
+        pieces = np.concatenate(sentences)
+        ends = self.lengths[pieces].cumsum()[np.cumsum([len(s) for s in sentences]) - 1]
+        return np.split(self.spell(pieces[None])[0], ends[:-1])
+
     def _text(self, symbol: str) -> str:
+        if byte := _BYTE.fullmatch(symbol):
+            return chr(0xDC00 + int(byte[1], 16))  # a lone surrogate, which no text holds
         if self.marker == LEADING:
             return symbol
         if symbol.endswith(TRAILING) and symbol != TRAILING:

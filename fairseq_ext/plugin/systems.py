@@ -23,7 +23,11 @@ class System:
         return f"--task {self.task} with {arch} and {criterion}"
 
 
-SYSTEMS = (System("dpe_translation", "dpe_transformer", "dpe_lattice"),)
+SYSTEMS = (
+    System("dpe_translation", "dpe_transformer", "dpe_lattice"),
+    System("dpe_language_modeling", "dpe_lm", "dpe_lattice"),
+    System("resegmented_translation", None, None),
+)
 
 
 def check_fit(task: object, part: str, cfg: Any) -> None:
@@ -36,5 +40,5 @@ def check_fit(task: object, part: str, cfg: Any) -> None:
     if set(of_task) & set(of_part) or (takes_stock and not of_part):
         return
     task_name = next((n for n, cls in TASK_REGISTRY.items() if cls is type(task)), "?")
-    fitting = "; or ".join(map(str, of_task + of_part))
+    fitting = "; or ".join(map(str, dict.fromkeys(of_task + of_part)))
     raise InputError(f"--{part} {name} does not fit --task {task_name}. Use {fitting}")

@@ -1,10 +1,13 @@
 """The base of every task."""
 
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
+from fairseq import utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import Dictionary
+from fairseq.data.data_utils import infer_language_pair
 from fairseq.models import BaseFairseqModel
 from fairseq.tasks import FairseqTask
 from fairseq.tasks.translation import TranslationTask
@@ -13,6 +16,11 @@ from fairseq_ext.errors import InputError
 from fairseq_ext.folder.manifest import Manifest
 from fairseq_ext.plugin.systems import check_fit
 from fairseq_ext.plugin.vocabularies import VocabularyRecord
+
+
+def option(default: Any, text: str) -> Any:
+    """A field of a fairseq config, with its help."""
+    return field(default=default, metadata={"help": text})
 
 
 class CheckedTask(FairseqTask):
@@ -49,9 +57,38 @@ class CheckedTask(FairseqTask):
 
 
 class BaseTranslationTask(CheckedTask, TranslationTask):
+    SIDES = ("source", "target")
+
     def __init__(self, cfg: Any, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
-        self.vocabularies = VocabularyRecord({"source": src_dict, "target": tgt_dict})
+        self.vocabularies = VocabularyRecord(
+            {"source": list(src_dict.symbols), "target": list(tgt_dict.symbols)},
+            {"source": cfg.source_lang, "target": cfg.target_lang},
+        )
+
+    @classmethod
+    def setup_task(cls, cfg: Any, **kwargs: Any) -> "BaseTranslationTask":
+        folder = Path(utils.split_paths(cfg.data)[0])
+        if not folder.is_dir():
+            raise InputError(f"found no data folder at {folder}")
+        if cfg.source_lang is None or cfg.target_lang is None:
+            manifest = Manifest.load(folder)
+            pair = [*manifest.subword_models] if manifest else infer_language_pair(folder)
+            if len(pair) != 2 or None in pair:
+                raise InputError(f"can't tell the languages of {folder}; name them with -s and -t")
+            if cfg.source_lang == pair[1] or cfg.target_lang == pair[0]:
+                pair = pair[::-1]
+            cfg.source_lang, cfg.target_lang = (
+                cfg.source_lang or pair[0],
+                cfg.target_lang or pair[1],
+            )
+        return super().setup_task(cfg, **kwargs)
+
+    @classmethod
+    def from_record(cls, cfg: Any, record: VocabularyRecord) -> "BaseTranslationTask":
+        """The task with a checkpoint's own vocabularies, and no data folder."""
+        cfg.source_lang, cfg.target_lang = (record.languages[side] for side in cls.SIDES)
+        return cls(cfg, *map(record.dictionary, cls.SIDES))
 
     def reduce_metrics(self, logging_outputs: list[dict], criterion: FairseqCriterion) -> None:
         if any("_bleu_totals_0" in log for log in logging_outputs):

@@ -1,11 +1,11 @@
 """Ties a checkpoint to the vocabularies that it was trained with.
 
-The record is kept twice. Generation and validation hand a task its saved state, but resuming and
-fine-tuning only load the model, so it also rides in the metadata of the model's state dictionary.
-Neither adds a key to the parameters.
+Generation and validation hand a task its saved state, but resuming and fine-tuning only load the
+model, so the record also rides in the metadata of the model's state dictionary. Neither place adds
+a key to the parameters, so a stock architecture's checkpoint still loads in stock fairseq.
 """
 
-import hashlib
+from dataclasses import dataclass
 from typing import Any
 
 from fairseq.data import Dictionary
@@ -17,32 +17,51 @@ KEY = "fairseq_ext"
 CHECKPOINT_VERSION = 1
 
 
+@dataclass
 class VocabularyRecord:
-    def __init__(self, dictionaries: dict[str, Dictionary]) -> None:
-        self._digests = {
-            side: f"{len(dictionary)} pieces, checksum {_checksum(dictionary)}"
-            for side, dictionary in dictionaries.items()
-        }
+    """Both fields are by side: "target", and "source" if the task has one."""
+
+    symbols: dict[str, list[str]]
+    languages: dict[str, Any]
+
+    def dictionary(self, side: str) -> Dictionary:
+        dictionary = Dictionary()
+        for symbol in self.symbols[side][dictionary.nspecial :]:
+            dictionary.add_symbol(symbol, overwrite=True)
+        return dictionary
 
     def save(self, state: dict[str, Any]) -> None:
-        state[KEY] = {"version": CHECKPOINT_VERSION, "vocabularies": self._digests}
+        symbols = {side: "\n".join(symbols) for side, symbols in self.symbols.items()}
+        state[KEY] = {
+            "version": CHECKPOINT_VERSION,
+            "symbols": symbols,
+            "languages": self.languages,
+        }
 
-    def check(self, state: dict[str, Any]) -> None:
-        """Refuse a state that was saved with other vocabularies. Stock models have no record."""
-        if KEY not in state:
-            return
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> "VocabularyRecord":
         if (version := state[KEY]["version"]) > CHECKPOINT_VERSION:
             raise InputError(
                 f"the checkpoint has format version {version}, and this release reads up to"
                 f" {CHECKPOINT_VERSION}; upgrade fairseq-ext"
             )
-        for side, saved in state[KEY]["vocabularies"].items():
-            if saved != (found := self._digests.get(side, saved)):
+        symbols = {side: text.split("\n") for side, text in state[KEY]["symbols"].items()}
+        return cls(symbols, dict(state[KEY]["languages"]))
+
+    def require(self, found: dict[str, list[str]], name: object = "the checkpoint") -> None:
+        """Refuse a folder's symbols unless they are these, which ``name`` was trained with."""
+        for side, symbols in self.symbols.items():
+            if found.get(side, symbols) != symbols:
                 raise InputError(
-                    f"the checkpoint was trained with another {side} vocabulary ({saved}) than the"
-                    f" data folder's ({found}); use the folder that it was trained on, or prepare"
-                    " this one with --vocab-from"
+                    f"{name} was trained with another {side} vocabulary ({len(symbols):,} pieces)"
+                    f" than the data folder's ({len(found[side]):,} pieces); use the folder that it"
+                    " was trained on, or prepare this one with --vocab-from"
                 )
+
+    def check(self, state: dict[str, Any]) -> None:
+        """Refuse a state that was saved with other vocabularies. Stock models have no record."""
+        if KEY in state:
+            self.load(state).require(self.symbols)
 
     def attach(self, model: nn.Module) -> None:
         model._register_state_dict_hook(self._on_save)
@@ -55,7 +74,3 @@ class VocabularyRecord:
         self, _model: nn.Module, _state: dict, _prefix: str, metadata: dict, *_: Any
     ) -> None:
         self.check(metadata)
-
-
-def _checksum(dictionary: Dictionary) -> str:
-    return hashlib.sha256("\n".join(dictionary.symbols).encode()).hexdigest()[:12]

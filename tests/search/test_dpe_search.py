@@ -119,12 +119,8 @@ def test_samples_follow_the_marginals(exact):
 
 
 @searches
-@pytest.mark.parametrize(
-    "narrow", [{"sampling_topk": 1}, {"sampling_topp": 1e-3}, {"temperature": 1e-3}]
-)
+@pytest.mark.parametrize("narrow", [{"sampling_topk": 1}, {"sampling_topp": 1e-3}])
 def test_narrow_sampling_always_gives_the_same_text(system, exact, narrow):
-    if "temperature" in narrow and len(system[1]) > 1:
-        pytest.skip("each model of an ensemble keeps its own favourite")
     (found,) = translate(system, exact, sampling=True, beam=8, max_len_b=6, **narrow)
     assert len(found) == 8
     assert len({tuple(h["tokens"].tolist()) for h in found}) == 1
@@ -136,3 +132,12 @@ def test_an_empty_source_gives_an_empty_line_and_unkpen_keeps_unk_out(system, ex
     empty, other = translate(system, exact, sources, max_len_b=8, unkpen=100)
     assert [h["tokens"].tolist() for h in empty] == [[2]]
     assert all(len(h["tokens"]) > 1 and min(h["tokens"][:-1]) > 3 for h in other)
+
+
+@searches
+def test_temperature_divides_the_logits(system, exact):
+    (cooled,) = translate(system, exact, max_len_b=5, temperature=0.5)
+    for model in system[1]:
+        model.decoder.output_projection.weight.data *= 2
+    (doubled,) = translate(system, exact, max_len_b=5)
+    torch.testing.assert_close([h["score"] for h in cooled], [h["score"] for h in doubled])

@@ -4,7 +4,6 @@ import math
 import shutil
 
 import pytest
-import sacrebleu
 import sentencepiece as spm
 import torch
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
@@ -14,8 +13,10 @@ from fairseq_ext.corpus.text import read_lines
 from tests.commands import (
     DPE,
     DPE_TASK,
+    PLAIN,
     STOCK,
     USER_DIR,
+    bleu,
     ext,
     generate,
     read,
@@ -26,12 +27,6 @@ from tests.commands import (
     write,
 )  # fmt: skip
 from tests.models import random_model
-
-PLAIN = ["--post-process", "sentencepiece"]
-
-
-def bleu(lines, reference):
-    return sacrebleu.corpus_bleu(lines, [read(reference)]).score
 
 
 def with_test_set(prepared, folder, sources, targets):
@@ -97,11 +92,11 @@ def test_it_trains_on_a_stock_folder_of_sentencepiece_pieces(corpus, prepared, t
 def test_interactive_and_hub_take_raw_lines_with_only_the_small_files(
     corpus, prepared, dpe_checkpoint, tmp_path
 ):
-    for name in ("dict.xs.txt", "dict.xt.txt", "sentencepiece.bpe.model"):
+    for name in ("dict.xs.txt", "dict.xt.txt", "sentencepiece.bpe.model", "fairseq-ext.json"):
         shutil.copy(prepared / name, tmp_path)
     lines = read(corpus / "test.xs")[:6]
     wanted = generate(prepared, dpe_checkpoint, *DPE_TASK, *PLAIN).texts()[:6]
-    result = run("fairseq-interactive", tmp_path, *DPE_TASK, "-s", "xs", "-t", "xt",
+    result = run("fairseq-interactive", tmp_path, *DPE_TASK,
                  "--path", dpe_checkpoint, "--buffer-size", 4, "--batch-size", 4,
                  "--bpe", "sentencepiece", "--sentencepiece-model", tmp_path / "sentencepiece.bpe.model",
                  stdin="\n".join(["", *lines]).replace(" ", "\xa0"))  # fmt: skip
@@ -186,8 +181,8 @@ def test_position_limits_count_pieces(prepared, tmp_path):
     "flags, message",
     [
         ([*DPE_TASK, *STOCK], "--arch transformer does not fit --task dpe_translation"),
-        (DPE[:-2], "--criterion cross_entropy does not fit"),
-        ([*USER_DIR, "--arch", "dpe_transformer_tiny"], "does not fit --task translation"),
+        ([*DPE, *STOCK[2:]], "--criterion label_smoothed_cross_entropy does not fit"),
+        ([*USER_DIR, *STOCK, "--arch", "dpe_transformer_tiny"], "does not fit --task translation"),
         (
             [*USER_DIR, "--arch", "transformer", "--criterion", "dpe_lattice"],
             "dpe_lattice does not",

@@ -1,10 +1,10 @@
-"""``--arch dpe_transformer``: an encoder on pieces, and DPE's decoder on characters."""
+"""``--arch dpe_transformer`` and ``dpe_lm``: DPE's decoder, with an encoder and without."""
 
 from argparse import ArgumentParser
 from typing import Any
 
 from fairseq.data import Dictionary
-from fairseq.models import register_model
+from fairseq.models import FairseqEncoder, register_model
 from fairseq.models.transformer import TransformerConfig
 from torch import Tensor, nn
 
@@ -27,7 +27,7 @@ class DpeTransformer(BaseTransformer):
     def build_decoder(cls, args: Any, tgt_dict: Dictionary, table: nn.Embedding) -> nn.Module:
         return CharacterDecoder(TransformerConfig.from_namespace(args), tgt_dict, table)
 
-    def encode(self, src_tokens: Tensor) -> Memory:
+    def encode(self, src_tokens: Tensor | None) -> Memory | None:
         return self.encoder(src_tokens)
 
     def forward(
@@ -40,4 +40,23 @@ class DpeTransformer(BaseTransformer):
         return self.decoder.losses(lattices, self.encode(src_tokens), label_smoothing)
 
 
+@register_model("dpe_lm")
+class DpeLanguageModel(DpeTransformer):
+    """Takes the same flags, so that one set serves both; the encoder's sizes go unused."""
+
+    @classmethod
+    def build_encoder(cls, args: Any, src_dict: Dictionary, table: nn.Embedding) -> FairseqEncoder:
+        return FairseqEncoder(src_dict)
+
+    @classmethod
+    def build_decoder(cls, args: Any, tgt_dict: Dictionary, table: nn.Embedding) -> nn.Module:
+        cfg = TransformerConfig.from_namespace(args)
+        cfg.no_cross_attention = True
+        return super().build_decoder(cfg, tgt_dict, table)
+
+    def encode(self, src_tokens: Tensor | None) -> None:
+        return None
+
+
 register_presets("dpe_transformer")
+register_presets("dpe_lm")

@@ -1,0 +1,54 @@
+"""Finding and reading the sentences in any fairseq data folder."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fairseq.data import Dictionary, data_utils
+
+from fairseq_ext.errors import InputError
+
+# Binarised, or plain pieces beside their dictionaries; or the one side of a monolingual folder.
+_NAME = re.compile(r"([^.]+)\.([^.]+-[^.]+)\.([^.]+?)(?:\.idx)?|([^.]+)\.idx")
+
+
+@dataclass(frozen=True)
+class Side:
+    split: str
+    pair: str | None
+    language: str | None
+
+    @property
+    def stem(self) -> str:
+        return f"{self.split}.{self.pair}.{self.language}" if self.pair else self.split
+
+
+def dictionary_path(folder: Path, language: str | None) -> Path:
+    """A language's dictionary; a monolingual folder's has no language in its name."""
+    named, plain = folder / f"dict.{language}.txt", folder / "dict.txt"
+    return plain if not named.is_file() and plain.is_file() else named
+
+
+def find_sides(folder: Path) -> list[Side]:
+    if not folder.is_dir():
+        raise InputError(f"found no data folder at {folder}")
+    matches = filter(None, (_NAME.fullmatch(path.name) for path in sorted(folder.iterdir())))
+    sides = dict.fromkeys(Side(match[1] or match[4], match[2], match[3]) for match in matches)
+    return [side for side in sides if dictionary_path(folder, side.language).is_file()]
+
+
+def open_side(folder: Path, side: Side) -> tuple[Any, int]:
+    """The side's sentences, as a fairseq dataset, and the size of its dictionary."""
+    dictionary = Dictionary.load(str(dictionary_path(folder, side.language)))
+    return data_utils.load_indexed_dataset(str(folder / side.stem), dictionary), len(dictionary)
+
+
+def blocks(whole: range, size: int) -> Iterator[range]:
+    return (whole[at : at + size] for at in range(0, len(whole), size))
+
+
+def rows(dataset: Any, block: range) -> list[np.ndarray]:
+    return [dataset[index].numpy() for index in block]

@@ -1,0 +1,1 @@
+"""Segmenting text where no neural model is needed: raw text, BPE, unigram, scores and pages."""

@@ -1,0 +1,43 @@
+"""Many sentences as one long lattice, for scores that need no model and so no padding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from fairseq_ext.lattice.build import find_arcs
+from fairseq_ext.lattice.paths import best_path, marginal, sample_path
+from fairseq_ext.lattice.spelling import Spelling
+
+
+class Joined:
+    """No arc crosses an end marker, so a path through the whole is a path through each."""
+
+    def __init__(self, spelling: Spelling, texts: Sequence[np.ndarray]) -> None:
+        self.characters = np.concatenate(texts).astype(np.int32)  # [N]
+        self._ends = np.cumsum([len(text) for text in texts])
+        self._length = torch.tensor([len(self.characters)])
+        limit = max(2, spelling.longest)
+        arcs, longest = find_arcs(spelling.trie, self.characters[None], self._length.numpy(), limit)
+        self.arcs = arcs[0, :, : max(2, longest)]  # [N, M]
+
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        """The best path by ``scores [N, M]``, as a mask."""
+        return best_path(_as_batch(scores), self._length)[0].numpy()
+
+    def sample(self, scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A path drawn in proportion to the exponential of its score."""
+        _, choices = marginal(_as_batch(scores), self._length)
+        return sample_path(choices, _as_batch(rng.random(len(scores), np.float32)))[0].numpy()
+
+    def by_sentence(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, self._ends[:-1])
+
+    def pieces(self, path: np.ndarray) -> list[np.ndarray]:
+        """Each sentence's pieces along a path."""
+        starts, lengths = path.nonzero()
+        return np.split(self.arcs[starts, lengths], np.searchsorted(starts, self._ends[:-1]))
+
+
+def _as_batch(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array).float()[None]

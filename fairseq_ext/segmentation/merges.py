@@ -1,0 +1,85 @@
+"""BPE, and BPE dropout (Provilkov, Emelianenko and Voita, 2020), in compiled code.
+
+One implementation serves SentencePiece models and subword-nmt codes alike, and takes its noise
+from a generator that the caller seeds.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+ALWAYS = -1  # the rank of a merge that dropout never skips
+_NEVER = 1 << 30
+
+
+class Merges(NamedTuple):
+    """Symbols are the alphabet's characters, and after them the strings that merges make."""
+
+    first: np.ndarray  # the merges of left symbol s are first[s] up to first[s + 1]
+    right: np.ndarray  # sorted within each left symbol
+    rank: np.ndarray
+    result: np.ndarray
+
+
+def build_merges(
+    ranked: Iterable[tuple[int, str, str]], alphabet: dict[str, int], alphabet_size: int
+) -> Merges:
+    """The table for ``(rank, left, right)`` triples; a lower rank merges first."""
+    made: dict[str, int] = {}
+
+    def symbol(text: str) -> int:
+        return alphabet.get(text) or made.setdefault(text, alphabet_size + len(made))
+
+    rows = sorted((symbol(a), symbol(b), rank, symbol(a + b)) for rank, a, b in ranked)
+    left, *rest = np.array(rows, np.int64).reshape(-1, 4).T.copy()
+    return Merges(np.searchsorted(left, np.arange(alphabet_size + len(made) + 1)), *rest)
+
+
+@njit(cache=True, nogil=True)
+def apply_merges(
+    merges: Merges,
+    characters: np.ndarray,
+    word_starts: np.ndarray,
+    dropout: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The length of the piece that starts at each character, or 0 inside a piece.
+
+    As in the paper, each step drops each possible merge afresh and makes the best that is left,
+    and a word is done when none is left. A word of ``L`` characters costs ``O(L**2)``.
+    """
+    lengths, symbols = np.ones(len(characters), np.int64), characters.astype(np.int64)
+    entries = np.empty_like(lengths)  # the merge of each piece with the next, or -1
+    bounds = np.append(word_starts, len(characters))
+    for word in range(len(word_starts)):
+        start, stop = bounds[word], bounds[word + 1]
+        for at in range(start, stop):
+            entries[at] = _entry(merges, symbols, at, at + 1, stop)
+        while True:
+            best, best_rank, before_best, before, at = -1, _NEVER, -1, -1, start
+            while at < stop:
+                rank = merges.rank[entries[at]] if entries[at] >= 0 else _NEVER
+                if rank < best_rank and (rank == ALWAYS or rng.random() >= dropout):
+                    best, best_rank, before_best = at, rank, before
+                before, at = at, at + lengths[at]
+            if best < 0:
+                break
+            absorbed = best + lengths[best]
+            symbols[best] = merges.result[entries[best]]
+            lengths[best] += lengths[absorbed]
+            lengths[absorbed] = 0
+            entries[best] = _entry(merges, symbols, best, best + lengths[best], stop)
+            if before_best >= 0:
+                entries[before_best] = _entry(merges, symbols, before_best, best, stop)
+    return lengths
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _entry(merges: Merges, symbols: np.ndarray, left: int, right: int, stop: int) -> int:
+    if right >= stop:
+        return -1
+    low, high = merges.first[symbols[left]], merges.first[symbols[left] + 1]
+    at = low + np.searchsorted(merges.right[low:high], symbols[right])
+    return at if at < high and merges.right[at] == symbols[right] else -1

@@ -1,0 +1,69 @@
+"""Scores a segmentation of words against gold morphs, by the boundaries inside the words."""
+
+from dataclasses import dataclass
+from itertools import accumulate, zip_longest
+from pathlib import Path
+
+from fairseq_ext.corpus.text import normalise, read_lines, read_raw_lines
+from fairseq_ext.errors import InputError
+
+
+@dataclass
+class BoundaryScore:
+    words: int = 0
+    skipped: int = 0  # words whose gold morphs do not spell them, as "happy @@ly" for "happily"
+    gold: int = 0
+    predicted: int = 0
+    correct: int = 0
+
+    @property
+    def precision(self) -> float:
+        return self.correct / max(self.predicted, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / max(self.gold, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / max(self.gold + self.predicted, 1)
+
+
+def boundaries(pieces: str, word: str) -> set[int] | None:
+    """Where ``▁a b``, ``a@@ b``, ``a @@b`` or ``a b`` cuts ``word``; None if it spells another.
+
+    Spaces in the word are given, so they don't count.
+    """
+    for marker in ("@@ ", " @@"):
+        parts = pieces.replace(marker, " ").replace("▁", " ").split()
+        if "".join(parts) == word.replace(" ", ""):
+            return set(accumulate(map(len, parts))) - set(accumulate(map(len, word.split())))
+    return None
+
+
+def score_boundaries(gold: Path, segmented: Path) -> BoundaryScore:
+    """Compare SIGMORPHON's ``word<TAB>morph @@morph`` lines with one segmented word a line."""
+    score = BoundaryScore()
+    for number, (row, pieces) in enumerate(
+        zip_longest(read_raw_lines(gold), read_lines(segmented)), 1
+    ):
+        if not (row and row.strip()) and not pieces:
+            continue
+        if row is None or pieces is None:
+            short, long = (gold, segmented) if row is None else (segmented, gold)
+            raise InputError(f"{short} ends after {number - 1:,} lines, and {long} goes on")
+        if "\t" not in row:
+            raise InputError(f"{gold}, line {number}: expected a word, a tab and its morphs")
+        word, morphs = map(normalise, row.split("\t")[:2])
+        if (predicted := boundaries(pieces, word)) is None:
+            raise InputError(f"{segmented}, line {number}: {pieces!r} does not spell {word!r}")
+        if (wanted := boundaries(morphs, word)) is None:
+            score.skipped += 1
+            continue
+        score.words += 1
+        score.gold += len(wanted)
+        score.predicted += len(predicted)
+        score.correct += len(wanted & predicted)
+    if not score.words:
+        raise InputError(f"{gold}: no word whose morphs spell it")
+    return score
