@@ -40,7 +40,7 @@ class Result:
 
     def records(self, tag):
         """What ``--log-format json`` logged under a tag such as "valid"."""
-        found = re.findall(rf"\b{tag}\b[] |-]+(\{{.*\}})", self.out + self.err)
+        found = re.findall(rf"\b{tag}\b[] |-]+(\{{\".*\}})", self.out + self.err)
         return [json.loads(record) for record in found]
 
     def lines(self, kind):

@@ -28,21 +28,19 @@ def segment_folder(
     if not any(side.language in (languages["target"], None) for side in sides):
         raise InputError(f"{folder} holds no data in {languages['target'] or 'one language'}")
     manifest, kept = Manifest.load(folder), 0
-    as_trained = segmenter.task.sources_as_trained
     with new_folder(destdir) as draft:
         for side in sides:
             stored, size = open_side(folder, side)
             part = shard_of(len(stored), *(shard if side.split.startswith("train") else (0, 1)))
             ours = side.language in (languages["target"], None)
             source = _source_of(side, sides, segmenter, folder) if ours else None
-            with (
-                write_sentences(draft / side.stem, size) as writer,
-                tqdm(desc=side.stem, total=len(part), unit=" lines", disable=None) as progress,
-            ):
+            progress = tqdm(desc=side.stem, total=len(part), unit=" lines", disable=None)
+            with progress, write_sentences(draft / side.stem, size) as writer:
                 for block in blocks(part, _BLOCK):
-                    sentences = rows(stored, block)
+                    sentences, sources = rows(stored, block), None
+                    if source is not None:
+                        sources = segmenter.task.sources_as_trained(rows(source, block))
                     if ours:
-                        sources = None if source is None else as_trained(rows(source, block))
                         kept += int((~segmenter.fits(sentences, sources)).sum())
                         sentences = segmenter.resegment(sentences, sources, pick, block.start)
                     writer.write([sentence[:-1].tolist() for sentence in sentences])

@@ -78,6 +78,7 @@ class ResegmentingTask(BaseTranslationTask):
         self._names = {side: getattr(cfg, f"{side}_segmenter", None) for side in self.SIDES}
         self._methods: dict[str, _Method] = {}
         self._training: FairseqDataset | None = None
+        self._epoch_iterator: object = None
 
     def state_dict(self) -> dict[str, Any]:
         """Remembers a source's DPE model, since the source must be split so at any later use."""
@@ -104,12 +105,26 @@ class ResegmentingTask(BaseTranslationTask):
         self.datasets[split] = self.for_model(pairs)
 
     def get_batch_iterator(self, dataset: FairseqDataset, **options: Any) -> Any:
-        if self._training and dataset is self.datasets[self.cfg.train_subset]:
-            epoch, options["disable_iterator_cache"] = options.get("epoch", 1), True
-            if not 0 < self.cfg.max_epoch < epoch:  # fairseq asks for one epoch more than it runs
-                pairs = self._resegmented(self._training, self._changing_sides(), epoch)
-                dataset = self.for_model(pairs)
-        return super().get_batch_iterator(dataset, **options)
+        if not (self._training and dataset is self.datasets[self.cfg.train_subset]):
+            return super().get_batch_iterator(dataset, **options)
+        self.end_epoch()
+        epoch = options.get("epoch", 1)
+        if not 0 < self.cfg.max_epoch < epoch:  # fairseq asks for one epoch more than it runs
+            dataset = self.for_model(
+                self._resegmented(self._training, self._changing_sides(), epoch)
+            )
+        options["disable_iterator_cache"] = True
+        self._epoch_iterator = super().get_batch_iterator(dataset, **options)
+        return self._epoch_iterator
+
+    def end_epoch(self) -> None:
+        """Free the last epoch's sentences and loader workers, now.
+
+        fairseq's iterator refers to itself, so it would wait for the garbage collector, under which
+        torch takes five seconds to stop each worker.
+        """
+        if self._epoch_iterator is not None:
+            vars(self._epoch_iterator).clear()
 
     def for_model(self, pairs: FairseqDataset) -> FairseqDataset:
         """What to batch, given the final pairs."""

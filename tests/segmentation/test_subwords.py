@@ -91,11 +91,10 @@ def test_dropout_is_distributed_as_subword_nmts(header, tmp_path):
     assert_same_frequencies(split(model, ["abcde"] * 5000, 0.4, seed=0), wanted)
 
 
-def test_unigram_samples_are_distributed_as_sentencepieces(corpus, unigram):
-    model, lines = (
-        load(unigram, "sentencepiece.bpe.model"),
-        read(corpus / "test.xt")[0].split()[:1] * 5000,
-    )
+def test_unigram_samples_are_distributed_as_sentencepieces(unigram):
+    model = load(unigram, "sentencepiece.bpe.model")
+    words = [symbol[1:] for symbol in model.spelling.symbols if symbol[0] == "▁" and symbol[1:]]
+    lines = [" ".join(words[:3])] * 5000
     spm.set_random_generator_seed(0)
     reference = spm.SentencePieceProcessor(
         str(model.path), enable_sampling=True, alpha=0.1, nbest_size=-1

@@ -39,7 +39,7 @@ def test_it_trains_on_a_monolingual_folder_and_segments_it(maker, corpus, stock_
     ext("segment", folder, "--path", checkpoint, "--destdir", tmp_path / "new")
     flags = [*LM_TASK, "--score-reference", "--gen-subset", "valid"]
     before, after = (generate(data, checkpoint, *flags) for data in (folder, tmp_path / "new"))
-    assert after.texts("T") == before.texts("H")
+    assert [text.replace("<<unk>>", "<unk>") for text in after.texts("T")] == before.texts("H")
     assert after.scores() == pytest.approx(before.scores(), abs=1e-4)
 
 

@@ -8,6 +8,7 @@ import sys
 import unicodedata
 from collections import Counter
 from html.parser import HTMLParser
+from itertools import accumulate
 
 import pytest
 from fairseq.data.data_utils import post_process
@@ -265,7 +266,18 @@ def test_the_page_shows_both_segmentations_and_text_stays_text(
     assert " ".join(page.cells[:-2:2]) == " ".join(bpe.encode(" ".join(lines), out_type=str))
     assert " ".join(page.cells[1::2]) == " ".join(segment(prepared, dpe_checkpoint, *files))
     assert not page.tags & {"script", "link", "img"}
-    assert min(page.numbers) < 90 < max(page.numbers) <= 100
+
+
+def test_the_page_gives_each_boundarys_posterior(segment, prepared, lm_checkpoint, tmp_path):
+    files = ["--input", write(tmp_path / "word", ["enitenümit"])]
+    wanted = Counter()
+    for row in segment(prepared, lm_checkpoint, *files, "--nbest", 9999, "--scores"):
+        *_, posterior, pieces = row.split("\t")
+        for cut in accumulate(map(len, pieces.split()[:-1])):
+            wanted[cut] += 100 * 2 ** float(posterior)
+    page = Page(ext("show", "segmentation", prepared, "--path", lm_checkpoint, *files).out)
+    shown = [percent for _, percent in sorted(wanted.items()) if percent >= 2]
+    assert page.numbers == pytest.approx(shown, abs=0.6) and min(shown) < 95
 
 
 @pytest.mark.gpu
