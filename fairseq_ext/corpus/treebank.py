@@ -1,0 +1,121 @@
+"""Reads CoNLL-U, as specified at universaldependencies.org/format.html.
+
+The ``conllu`` package takes ten times as long, and can't say on which line a fault is.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain
+
+from fairseq_ext.corpus.sentence import Sentence, Token, fuse, traits_of
+from fairseq_ext.corpus.text import normalise
+from fairseq_ext.errors import InputError
+
+MAX_WORDS = 100_000  # in a sentence
+
+
+class _Fault(Exception):
+    """Its arguments are the line's number and the cause."""
+
+
+def read_treebank(lines: Iterable[str], name: object) -> Iterator[Sentence]:
+    """Stream the sentences of a file's lines.
+
+    A ``# text =`` comment with no words below it is a sentence without annotation, or a blank line.
+    """
+    rows: list[tuple[int, list[str]]] = []
+    text = None
+    try:
+        for number, line in enumerate(chain(lines, [""]), 1):
+            if line.startswith("#"):
+                key, equals, value = line[1:].partition("=")
+                if equals and key.strip() == "text":
+                    text = normalise(value)
+            elif line.strip():
+                rows.append((number, line.rstrip("\t ").split("\t")))
+                if len(rows) > MAX_WORDS:
+                    raise _Fault(number, f"a sentence has over {MAX_WORDS:,} words")
+            elif rows or text is not None:
+                yield _sentence(rows, text)
+                rows, text = [], None
+    except _Fault as fault:
+        raise InputError(f"{name}, line {fault.args[0]}: {fault.args[1]}") from None
+
+
+def _sentence(rows: list[tuple[int, list[str]]], text: str | None) -> Sentence:
+    tokens: list[Token] = []
+    heads: list[tuple[int, str]] = []
+    parts: list[Token] = []  # an open multiword token, then its words
+    last = 0  # of that token's words
+    for number, row in rows:
+        if len(row) != 10:
+            raise _Fault(number, f"expected 10 columns with tabs between them, found {len(row)}")
+        index, form, lemma, upos, xpos, feats, head, deprel, _, misc = row
+        if "." in index:  # an empty node is not in the text
+            continue
+        token = _token(form, lemma, upos, xpos, feats, deprel, misc)
+        start, is_range, end = index.partition("-")
+        if start != str(len(heads) + 1):
+            raise _Fault(number, f"expected word {len(heads) + 1}, found {index!r}")
+        if not token.form:
+            raise _Fault(number, "the word's form is empty")
+        if is_range:
+            if parts or not end.isdecimal() or int(end) <= int(start):
+                raise _Fault(number, f"the range {index} is empty or overlaps the one before")
+            parts, last = [token], int(end)
+            continue
+        heads.append((number, head))
+        (parts or tokens).append(token)
+        if parts and len(heads) == last:
+            tokens.append(fuse(parts[1:], parts[0].form, parts[0].space_after))
+            parts = []
+    if parts:
+        raise _Fault(rows[-1][0], f"the sentence ends before word {last} of a multiword token")
+    _check_tree(heads)
+    return _spaced_as(Sentence.of(tokens), text) if tokens else Sentence(text or "")
+
+
+@lru_cache(1 << 17)
+def _token(form: str, lemma: str, upos: str, xpos: str, feats: str, deprel: str, misc: str) -> Token:
+    columns = {"upos": upos, "xpos": xpos, "feats": feats, "deprel": deprel}
+    traits = {trait for name, value in columns.items() for trait in traits_of(name, value.strip())}
+    notes = dict(note.partition("=")[::2] for note in misc.split("|"))
+    morphs = normalise(notes.get("MSeg", "")).replace("=", "-").split("-")
+    form = normalise(form)
+    return Token(
+        form,
+        space_after=notes.get("SpaceAfter") != "No",
+        lemma="" if lemma == "_" else normalise(lemma),
+        traits=tuple(sorted(traits)),
+        morphs=tuple(morphs) if all(morphs) and "".join(morphs) == form else (),
+    )
+
+
+def _spaced_as(sentence: Sentence, text: str | None) -> Sentence:
+    """Takes the spacing from the ``# text`` comment, for tools that write no ``SpaceAfter``."""
+    if text is None or text == sentence.text:
+        return sentence
+    tokens, at = [], 0
+    for token in sentence.tokens:
+        if not text.startswith(token.form, at):
+            return sentence
+        at += len(token.form)
+        tokens.append(token._replace(space_after=text[at : at + 1] == " "))
+        at += tokens[-1].space_after
+    return Sentence.of(tokens) if at == len(text) else sentence
+
+
+def _check_tree(heads: list[tuple[int, str]]) -> None:
+    """Any number of roots is fine, and so is ``_`` for a head; a cycle is not."""
+    parents = [0]
+    for number, head in heads:
+        if head != "_" and not (head.isdecimal() and len(head) < 9 and int(head) <= len(heads)):
+            raise _Fault(number, f"the head {head!r} is not a number from 0 to {len(heads)}")
+        parents.append(0 if head == "_" else int(head))
+    met_from = [0] * len(parents)
+    for first in range(1, len(parents)):
+        word = first
+        while word and not met_from[word]:
+            met_from[word], word = first, parents[word]
+        if word and met_from[word] == first:
+            raise _Fault(heads[word - 1][0], f"word {word} is in a cycle of heads")
