@@ -20,11 +20,9 @@ def report_refusals_briefly() -> None:
     fallback = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        # fairseq's trainer wraps whatever goes wrong while a checkpoint loads.
-        for candidate in (error, error.__context__):
-            if isinstance(candidate, InputError):
-                print(f"fairseq-ext: error: {candidate}", file=sys.stderr)
-                return
-        fallback(kind, error, trace)
+        if isinstance(error, InputError):
+            print(f"fairseq-ext: error: {error}", file=sys.stderr)
+        else:
+            fallback(kind, error, trace)
 
     sys.excepthook = hook

@@ -22,8 +22,20 @@ def suits_onednn(left: Tensor, right: Tensor) -> bool:
     )
 
 
+def in_usual_rows(matrix: Tensor) -> Tensor:
+    """The matrix, with rows of zeros up to one of eight heights in each doubling.
+
+    oneDNN compiles and keeps a kernel for each shape. With a new shape in every batch, those would
+    take gigabytes.
+    """
+    step = 1 << max(0, len(matrix).bit_length() - 4)
+    missing = -len(matrix) % step
+    return torch.cat([matrix, matrix.new_zeros(missing, matrix.shape[1])]) if missing else matrix
+
+
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """``left @ right.T + bias`` for two matrices, outside autograd."""
-    if suits_onednn(left, right):
-        return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
-    return linear(left, right, bias)
+    if not suits_onednn(left, right):
+        return linear(left, right, bias)
+    result = torch.ops.mkldnn._linear_pointwise(in_usual_rows(left), right, bias, "none", [], "")
+    return result[: len(left)].detach()

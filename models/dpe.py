@@ -1,11 +1,11 @@
 """``--arch dpe_transformer`` and ``dpe_lm``: DPE's decoder, with an encoder and without."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder, register_model
-from fairseq.models.transformer import TransformerConfig
+from fairseq.models.transformer import TransformerConfig, base_architecture
 from torch import Tensor, nn
 
 from fairseq_ext.dpe.decoder import CharacterDecoder
@@ -42,7 +42,12 @@ class DpeTransformer(BaseTransformer):
 
 @register_model("dpe_lm")
 class DpeLanguageModel(DpeTransformer):
-    """Takes the same flags, so that one set serves both; the encoder's sizes go unused."""
+    """Takes the same flags, so that one set serves both."""
+
+    @classmethod
+    def adjust(cls, args: Namespace) -> None:
+        base_architecture(args)  # as in the stock model, the encoder's sizes are the defaults
+        args.encoder_embed_dim = args.decoder_embed_dim
 
     @classmethod
     def build_encoder(cls, args: Any, src_dict: Dictionary, table: nn.Embedding) -> FairseqEncoder:

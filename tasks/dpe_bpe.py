@@ -29,6 +29,7 @@ class DpeBpe:
         self._segmenter = Segmenter(cfg.dpe_model, cpu=True)
         if self._segmenter.needs_source:
             raise InputError(f"{cfg.dpe_model} needs a source; --bpe dpe takes a dpe_lm checkpoint")
+        self.vocabularies = self._segmenter.vocabularies  # which our tasks check
         self._marker, self._lines = self._segmenter.spelling.marker, 0
 
     def encode(self, line: str) -> str:

@@ -64,7 +64,7 @@ def _run(command, args, stdin, **options):
 
 def run(command, *args, stdin=b"", **options):
     status, result = _run(command, args, stdin, **options)
-    assert status == 0, result.out[-2000:] + result.err[-4000:]
+    assert status == 0, result.out[-2000:] + result.err[-8000:]
     return result
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 
@@ -9,7 +10,18 @@ import pytest
 import torch
 from fairseq.checkpoint_utils import load_checkpoint_to_cpu
 
-from tests.commands import DPE, SCHEDULE, SMALL_ENCODER, STOCK, ext, generate, run, train_arguments
+from tests.commands import (
+    DPE,
+    SCHEDULE,
+    SMALL_ENCODER,
+    STOCK,
+    ext,
+    generate,
+    read,
+    run,
+    train_arguments,
+    write,
+)
 
 
 def python(code, cwd):
@@ -41,6 +53,10 @@ def test_two_ranks_train_and_resume(prepared, tmp_path):
         arguments = train_arguments(prepared, tmp_path, *flags, "--max-update", updates)
         result = run("torch.distributed.run", *ranks, *arguments, "--distributed-world-size", 2)
     assert "training on 2 devices" in result.out and "@ 2 updates" in result.out
+    arguments[0] = other = shutil.copytree(prepared, tmp_path / "other")
+    write(other / "dict.xt.txt", read(other / "dict.xt.txt")[::-1])
+    with pytest.raises(AssertionError, match="trained with another target vocabulary"):
+        run("torch.distributed.run", *ranks, *arguments, "--distributed-world-size", 2)
 
 
 def test_a_checkpoint_cannot_run_code_and_torch_is_left_as_it_was(tmp_path):

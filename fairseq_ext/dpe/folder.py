@@ -32,6 +32,8 @@ def segment_folder(
         for side in sides:
             stored, size = open_side(folder, side)
             part = shard_of(len(stored), *(shard if side.split.startswith("train") else (0, 1)))
+            if not part:
+                raise InputError(f"{side.stem} has {len(stored):,} sentences, too few to share out")
             ours = side.language in (languages["target"], None)
             source = _source_of(side, sides, segmenter, folder) if ours else None
             progress = tqdm(desc=side.stem, total=len(part), unit=" lines", disable=None)

@@ -95,8 +95,7 @@ class DpeGenerator(DpeScorer):
             hypotheses = []
             for row, (_, ended) in enumerate(best, number * options.beam):
                 tokens, gains = scored[row]["tokens"], scored[row]["positional_scores"]
-                if options.unkpen:
-                    gains -= options.unkpen * (tokens == UNK)
+                gains[tokens == UNK] -= options.unkpen
                 total = ended.total if self.exact else float(gains.sum())
                 hypotheses.append(self._ranked(scored[row] | {"steps": ended.steps}, total))
             results.append(sorted(hypotheses, key=lambda hypothesis: -float(hypothesis["score"])))

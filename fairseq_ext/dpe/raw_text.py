@@ -12,7 +12,7 @@ from fairseq_ext.corpus.text import STANDARD_INPUT, chunks, read_parallel
 from fairseq_ext.dpe.segmenter import Pick, Segmenter
 from fairseq_ext.errors import InputError
 from fairseq_ext.folder.binary import UNK
-from fairseq_ext.lattice.spelling import Spelling
+from fairseq_ext.lattice.spelling import LEADING, Spelling
 from fairseq_ext.segmentation.subwords import SubwordModel
 from fairseq_ext.segmentation.text import Spelt, join_pieces, spell_lines
 
@@ -56,6 +56,10 @@ class TextFiles:
         for chunk in chunks(islice(read_parallel(self._paths), first, stop), size):
             lines = [row[0] for row in chunk]
             if self.input_is_pieces:
+                if _has_leading_marks(lines) != (segmenter.spelling.marker == LEADING) and any(
+                    lines
+                ):
+                    raise InputError(f"{self.input} is not in {segmenter.spelling.marker} pieces")
                 lines = [join_pieces(line, segmenter.spelling.marker) for line in lines]
             block = Block(first, spell(segmenter, lines, self.input, first))
             if read_sources:
@@ -71,9 +75,12 @@ class _SourceReader:
     def __init__(self, segmenter: Segmenter, name: Path, model: Path | None) -> None:
         self._segmenter, self._name = segmenter, name
         self._spelling = Spelling(segmenter.vocabularies.symbols["source"])
+        self._is_raw = model is not None
         self._encode = SubwordModel(model, self._spelling).encode if model else self._look_up
 
     def __call__(self, lines: list[str], first: int) -> list[np.ndarray]:
+        if self._is_raw and _has_leading_marks(lines):
+            raise InputError(f"{self._name} is already in pieces; add --source-pieces")
         limit = self._segmenter.source_limit
         _check([len(line.split()) for line in lines], limit, self._name, first)
         sources = self._segmenter.task.sources_as_trained(self._encode(lines))
@@ -106,6 +113,10 @@ def best_pieces(segmenter: Segmenter, lines: list[Spelt], sources: list | None) 
     found = segmenter.segment([line.characters for line in lines], sources, Pick())
     lengths = segmenter.spelling.lengths
     return [line.split(lengths[best.pieces]) for line, (best,) in zip(lines, found, strict=True)]
+
+
+def _has_leading_marks(lines: list[str]) -> bool:
+    return any(lines) and all(line.startswith(LEADING) for line in lines if line)
 
 
 def _check(sizes: list[int], limit: int, name: object, first: int) -> None:

@@ -76,19 +76,21 @@ class ResegmentingTask(BaseTranslationTask):
             )
         super().__init__(cfg, src_dict, tgt_dict)
         self._names = {side: getattr(cfg, f"{side}_segmenter", None) for side in self.SIDES}
-        self._methods: dict[str, _Method] = {}
+        self._segmenters: dict[str, Segmenter] = {}
         self._training: FairseqDataset | None = None
         self._epoch_iterator: object = None
 
     def state_dict(self) -> dict[str, Any]:
         """Remembers a source's DPE model, since the source must be split so at any later use."""
-        path = os.path.abspath(str(self._names["source"])) if self._is_dpe("source") else None
-        return super().state_dict() | {"source_dpe": path}
+        name = str(self._names["source"])
+        remembered = {"given": name, "path": os.path.abspath(name)}
+        return super().state_dict() | {"source_dpe": remembered if self._is_dpe("source") else None}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
-        if not os.path.isfile(self._names["source"] or "") and state_dict.get("source_dpe"):
-            self._names["source"] = state_dict["source_dpe"]
+        remembered = state_dict.get("source_dpe")
+        if remembered and self._names["source"] in (None, remembered["given"]):
+            self._names["source"] = remembered["path"]
 
     def load_dataset(
         self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
@@ -139,7 +141,7 @@ class ResegmentingTask(BaseTranslationTask):
         """Sources in any of the vocabulary's pieces, split as the model's validation data was."""
         if not self._is_dpe("source"):
             return sources
-        return self._method("source")(sources, None, None, 0)
+        return self._dpe("source")(sources, None, None, 0)
 
     def _is_dpe(self, side: str) -> bool:
         return self._names[side] not in (None, *SAMPLERS)
@@ -148,7 +150,8 @@ class ResegmentingTask(BaseTranslationTask):
         """The sides that differ between epochs. A DPE target follows its source."""
         sides: list[str] = []
         for side in filter(self._names.get, self.SIDES):
-            if not self._is_dpe(side) or self.cfg.dpe_temperature or sides:
+            is_random = not self._is_dpe(side) or self.cfg.dpe_temperature
+            if is_random or (sides and self._segmenter(side).needs_source):
                 sides.append(side)
         return sides
 
@@ -168,7 +171,8 @@ class ResegmentingTask(BaseTranslationTask):
         return pairs
 
     def _split_side(self, side: str, stored: Any, source: Any, seed: tuple | None) -> _InMemory:
-        method, shared = self._method(side), distributed.is_initialized()
+        method = self._dpe(side) if self._is_dpe(side) else self._sampler(side)
+        shared = distributed.is_initialized()
         rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
         dtype = np.min_scalar_type(len(self.vocabularies.symbols[side]))
         parts = []
@@ -184,13 +188,8 @@ class ResegmentingTask(BaseTranslationTask):
         logger.info(f"{side} split by {self._names[side]}: {result.sizes.sum():,} pieces")
         return result
 
-    def _method(self, side: str) -> _Method:
-        if side not in self._methods:
-            name = str(self._names[side])
-            self._methods[side] = (self._sampler if name in SAMPLERS else self._dpe)(side, name)
-        return self._methods[side]
-
-    def _sampler(self, side: str, name: str) -> _Method:
+    def _sampler(self, side: str) -> _Method:
+        name = str(self._names[side])
         folder, language = (
             Path(utils.split_paths(self.cfg.data)[0]),
             self.vocabularies.languages[side],
@@ -212,7 +211,10 @@ class ResegmentingTask(BaseTranslationTask):
 
         return split
 
-    def _dpe(self, side: str, path: str) -> _Method:
+    def _segmenter(self, side: str) -> Segmenter:
+        path = str(self._names[side])
+        if side in self._segmenters:
+            return self._segmenters[side]
         if not os.path.isfile(path):
             raise InputError(
                 f"--{side}-segmenter takes {', '.join(SAMPLERS)} or a DPE checkpoint, and there is"
@@ -223,6 +225,10 @@ class ResegmentingTask(BaseTranslationTask):
             raise InputError(f"{path} needs a source of its own; split sources with a dpe_lm model")
         symbols = self.vocabularies.symbols
         segmenter.vocabularies.require({"source": symbols["source"], "target": symbols[side]}, path)
+        return self._segmenters.setdefault(side, segmenter)
+
+    def _dpe(self, side: str) -> _Method:
+        segmenter = self._segmenter(side)
 
         def split(sentences: Sentences, sources: Any, seed: tuple | None, first: int) -> Sentences:
             pick = Pick(1, self.cfg.dpe_temperature, seed) if seed else Pick()

@@ -4,6 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import NamedTuple, Protocol, cast
 
+import torch
 from torch import Tensor
 
 
@@ -49,6 +50,7 @@ class Backend(Protocol):
 
 
 def backend_for(tensor: Tensor) -> Backend:
-    """Triton's kernels for a tensor on a GPU, and the chunked path for any other."""
-    name = "gpu" if tensor.is_cuda and find_spec("triton") else "cpu"
+    """Triton's kernels on a GPU from Ampere on, and the chunked path on any other device."""
+    fits = tensor.is_cuda and torch.cuda.get_device_capability(tensor.device) >= (8, 0)
+    name = "gpu" if fits and find_spec("triton") else "cpu"
     return cast(Backend, import_module(f"fairseq_ext.lattice.{name}"))

@@ -1,13 +1,19 @@
 """Multi-head attention, over a batch's own positions, a cache or an encoder's output."""
 
 import math
+from contextlib import nullcontext
 from typing import NamedTuple, Protocol
 
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
+from fairseq_ext.errors import InputError
 from fairseq_ext.layers.basic import Linear
 from fairseq_ext.layers.packing import Packing
+
+# Not cuDNN, which builds a plan for each new shape, as nearly every batch and step has.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Keys(NamedTuple):
@@ -26,6 +32,10 @@ class Context(Protocol):
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, key_width: int) -> None:
         super().__init__()
+        if width % heads:
+            raise InputError(
+                f"a width of {width} can't be shared out among {heads} attention heads"
+            )
         self.heads, self.dropout = heads, dropout
         self.k_proj, self.v_proj = Linear(key_width, width), Linear(key_width, width)
         self.q_proj, self.out_proj = Linear(width, width), Linear(width, width)
@@ -38,14 +48,15 @@ class Attention(nn.Module):
         keys, values, mask = context.keys_for(self, x, packing)
         # Where several rows share their keys, as a beam's do, they attend as one longer row.
         queries = packing.spread(self.q_proj(x)).view(len(keys), -1, x.shape[1])
-        mixed = scaled_dot_product_attention(
-            self._by_head(queries),
-            self._by_head(keys),
-            self._by_head(values),
-            attn_mask=mask,
-            dropout_p=self.dropout if self.training else 0.0,
-            is_causal=mask is None,
-        )
+        with sdpa_kernel(_KERNELS) if x.is_cuda else nullcontext():
+            mixed = scaled_dot_product_attention(
+                self._by_head(queries),
+                self._by_head(keys),
+                self._by_head(values),
+                attn_mask=mask,
+                dropout_p=self.dropout if self.training else 0.0,
+                is_causal=mask is None,
+            )
         return self.out_proj(packing.pack(mixed.transpose(1, 2)))
 
     def _by_head(self, x: Tensor) -> Tensor:

@@ -59,7 +59,12 @@ class BaseTransformer(TransformerModel):
             args = Namespace(**OmegaConf.to_container(args, resolve=True))
         check_fit(task, "arch", args)
         refuse_options(args, _REFUSED, "this architecture")
+        cls.adjust(args)
         return super().build_model(args, task)
+
+    @classmethod
+    def adjust(cls, args: Namespace) -> None:
+        """A subclass's last word on the options, before the model is built."""
 
     @classmethod
     def build_encoder(cls, args: Any, src_dict: Dictionary, table: nn.Embedding) -> Encoder:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from fairseq.data import Dictionary, data_utils
+from fairseq.data.indexed_dataset import infer_dataset_impl
 
 from fairseq_ext.errors import InputError
 
@@ -40,10 +41,18 @@ def find_sides(folder: Path) -> list[Side]:
     return [side for side in sides if dictionary_path(folder, side.language).is_file()]
 
 
+def storage_of(folder: Path, side: Side) -> str:
+    """The side's ``--dataset-impl``, which fairseq itself does not infer for plain pieces."""
+    stem = folder / side.stem
+    kind = infer_dataset_impl(str(stem)) if Path(f"{stem}.idx").is_file() else "raw"
+    return "lazy" if kind == "cached" else kind  # the same files, with no need to prefetch
+
+
 def open_side(folder: Path, side: Side) -> tuple[Any, int]:
     """The side's sentences, as a fairseq dataset, and the size of its dictionary."""
     dictionary = Dictionary.load(str(dictionary_path(folder, side.language)))
-    return data_utils.load_indexed_dataset(str(folder / side.stem), dictionary), len(dictionary)
+    stem, kind = str(folder / side.stem), storage_of(folder, side)
+    return data_utils.load_indexed_dataset(stem, dictionary, kind), len(dictionary)
 
 
 def blocks(whole: range, size: int) -> Iterator[range]:

@@ -1,19 +1,23 @@
 """The base of every task."""
 
+from collections.abc import Callable
 from dataclasses import field
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from fairseq import utils
+from fairseq import checkpoint_utils, utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import Dictionary
 from fairseq.data.data_utils import infer_language_pair
 from fairseq.models import BaseFairseqModel
 from fairseq.tasks import FairseqTask
 from fairseq.tasks.translation import TranslationTask
+from fairseq.trainer import Trainer
 
 from fairseq_ext.errors import InputError
 from fairseq_ext.folder.manifest import Manifest
+from fairseq_ext.plugin.stored import find_sides, storage_of
 from fairseq_ext.plugin.systems import check_fit
 from fairseq_ext.plugin.vocabularies import VocabularyRecord
 
@@ -38,13 +42,18 @@ class CheckedTask(FairseqTask):
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> BaseFairseqModel:
         check_fit(self, "arch", cfg)
-        model = super().build_model(cfg, from_checkpoint)
-        self.vocabularies.attach(model)
-        return model
+        return super().build_model(cfg, from_checkpoint)
 
     def build_criterion(self, cfg: Any) -> FairseqCriterion:
         check_fit(self, "criterion", cfg)
         return super().build_criterion(cfg)
+
+    def build_bpe(self, args: Any) -> Any:
+        bpe = super().build_bpe(args)
+        if record := getattr(bpe, "vocabularies", None):  # a segmenter of ours, for the source
+            symbols = self.vocabularies.symbols
+            record.require({"target": symbols.get("source", symbols["target"])}, "--dpe-model")
+        return bpe
 
     def state_dict(self) -> dict[str, Any]:
         state = dict(super().state_dict())
@@ -54,6 +63,31 @@ class CheckedTask(FairseqTask):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.vocabularies.check(state_dict)
         super().load_state_dict(state_dict)
+
+
+def _check_on_resuming(load_checkpoint: Callable) -> Callable:
+    """fairseq's trainer shows a task nothing of a checkpoint that it resumes or fine-tunes."""
+
+    @wraps(load_checkpoint)
+    def load_and_check(trainer: Trainer, *args: Any, **kwargs: Any) -> Any:
+        read = checkpoint_utils.load_checkpoint_to_cpu
+
+        def read_and_check(*args: Any, **kwargs: Any) -> dict[str, Any]:
+            state = read(*args, **kwargs)
+            if isinstance(trainer.task, CheckedTask):
+                trainer.task.vocabularies.check(state.get("task_state", {}))
+            return state
+
+        checkpoint_utils.load_checkpoint_to_cpu = read_and_check
+        try:
+            return load_checkpoint(trainer, *args, **kwargs)
+        finally:
+            checkpoint_utils.load_checkpoint_to_cpu = read
+
+    return load_and_check
+
+
+Trainer.load_checkpoint = _check_on_resuming(Trainer.load_checkpoint)
 
 
 class BaseTranslationTask(CheckedTask, TranslationTask):
@@ -82,6 +116,9 @@ class BaseTranslationTask(CheckedTask, TranslationTask):
                 cfg.source_lang or pair[0],
                 cfg.target_lang or pair[1],
             )
+        kinds = {storage_of(folder, side) for side in find_sides(folder)}
+        if cfg.dataset_impl is None and len(kinds) == 1:
+            cfg.dataset_impl = kinds.pop()
         return super().setup_task(cfg, **kwargs)
 
     @classmethod

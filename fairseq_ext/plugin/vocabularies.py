@@ -1,15 +1,14 @@
 """Ties a checkpoint to the vocabularies that it was trained with.
 
-Generation and validation hand a task its saved state, but resuming and fine-tuning only load the
-model, so the record also rides in the metadata of the model's state dictionary. Neither place adds
-a key to the parameters, so a stock architecture's checkpoint still loads in stock fairseq.
+The record is in the task's state and adds no key to the parameters, so a stock architecture's
+checkpoint still loads in stock fairseq.
 """
 
+import operator
 from dataclasses import dataclass
 from typing import Any
 
 from fairseq.data import Dictionary
-from torch import nn
 
 from fairseq_ext.errors import InputError
 
@@ -52,25 +51,14 @@ class VocabularyRecord:
         """Refuse a folder's symbols unless they are these, which ``name`` was trained with."""
         for side, symbols in self.symbols.items():
             if found.get(side, symbols) != symbols:
+                same = [*map(operator.eq, symbols, found[side]), False].index(False)
                 raise InputError(
-                    f"{name} was trained with another {side} vocabulary ({len(symbols):,} pieces)"
-                    f" than the data folder's ({len(found[side]):,} pieces); use the folder that it"
-                    " was trained on, or prepare this one with --vocab-from"
+                    f"{name} was trained with another {side} vocabulary than the data folder's:"
+                    f" they differ from entry {same:,} on. Use the folder that it was trained on,"
+                    " or prepare this one with --vocab-from"
                 )
 
     def check(self, state: dict[str, Any]) -> None:
         """Refuse a state that was saved with other vocabularies. Stock models have no record."""
         if KEY in state:
             self.load(state).require(self.symbols)
-
-    def attach(self, model: nn.Module) -> None:
-        model._register_state_dict_hook(self._on_save)
-        model.register_load_state_dict_pre_hook(self._on_load)
-
-    def _on_save(self, _model: nn.Module, _state: dict, _prefix: str, metadata: dict) -> None:
-        self.save(metadata)
-
-    def _on_load(
-        self, _model: nn.Module, _state: dict, _prefix: str, metadata: dict, *_: Any
-    ) -> None:
-        self.check(metadata)

@@ -129,9 +129,10 @@ def test_narrow_sampling_always_gives_the_same_text(system, exact, narrow):
 @searches
 def test_an_empty_source_gives_an_empty_line_and_unkpen_keeps_unk_out(system, exact):
     sources = torch.tensor([[1, 2], [4, 2]])
-    empty, other = translate(system, exact, sources, max_len_b=8, unkpen=100)
+    empty, other = translate(system, exact, sources, max_len_b=8, unkpen=math.inf)
     assert [h["tokens"].tolist() for h in empty] == [[2]]
     assert all(len(h["tokens"]) > 1 and min(h["tokens"][:-1]) > 3 for h in other)
+    assert all(h["score"].isfinite() for h in other)
 
 
 @searches

@@ -97,10 +97,10 @@ def test_unigram_samples_are_distributed_as_sentencepieces(unigram):
     lines = [" ".join(words[:3])] * 5000
     spm.set_random_generator_seed(0)
     reference = spm.SentencePieceProcessor(
-        str(model.path), enable_sampling=True, alpha=0.1, nbest_size=-1
+        str(model.path), enable_sampling=True, alpha=0.02, nbest_size=-1
     )
     wanted = [" ".join(reference.encode(line, out_type=str)) for line in lines]
-    assert_same_frequencies(split(model, lines, 0.1, seed=0), wanted)
+    assert_same_frequencies(split(model, lines, 0.02, seed=0), wanted)
 
 
 def test_dropout_on_a_stock_dictionary_makes_no_new_unknowns(corpus, stock_folder):

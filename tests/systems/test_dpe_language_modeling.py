@@ -33,9 +33,11 @@ def test_it_trains_on_a_monolingual_folder_and_segments_it(maker, corpus, stock_
         ext("prepare", "-s", "xt", "--only-source", "--vocab-size", 80, "--destdir", folder,
             "--trainpref", corpus / "valid", "--validpref", corpus / "test")  # fmt: skip
     else:
-        run(maker, "--only-source", "--destdir", folder,
+        run(maker, "--only-source", "--dataset-impl", "cached", "--destdir", folder,
             "--trainpref", stock_folder / "valid.xt", "--validpref", stock_folder / "test.xt")  # fmt: skip
-    checkpoint = train(folder, tmp_path, *DPE_LM, "--max-update", 2).checkpoint
+    checkpoint = train(
+        folder, tmp_path, *DPE_LM, "--decoder-embed-dim", 16, "--max-update", 2
+    ).checkpoint
     ext("segment", folder, "--path", checkpoint, "--destdir", tmp_path / "new")
     flags = [*LM_TASK, "--score-reference", "--gen-subset", "valid"]
     before, after = (generate(data, checkpoint, *flags) for data in (folder, tmp_path / "new"))
@@ -63,3 +65,12 @@ def test_bpe_dpe_splits_raw_source_lines_as_segment_does(
         ).out.split("\n")[:-1]
     )
     assert found.texts() == wanted.texts()
+
+
+def test_bpe_dpe_with_another_vocabulary_is_refused(
+    stock_folder, stock_folder_checkpoint, lm_checkpoint
+):
+    flags = ["--path", stock_folder_checkpoint, "--bpe", "dpe", "--dpe-model", lm_checkpoint]
+    assert "--dpe-model was trained with another" in refused(
+        "fairseq-interactive", stock_folder, *DPE_TASK, *flags
+    )

@@ -197,6 +197,11 @@ def test_the_wrong_model_folder_or_destination_is_refused(
     mine = write(tmp_path / "mine", ["kept"])
     for args, message in [
         ([stock_folder, dpe_checkpoint, *pair], "trained with another source vocabulary"),
+        ([prepared, dpe_checkpoint, *pair, "--input-pieces"], "is not in ▁ pieces"),
+        (
+            [prepared, dpe_checkpoint, "--destdir", tmp_path / "new", "--num-shards", 9999],
+            "too few",
+        ),
         ([prepared, dpe_checkpoint, *pair[2:]], "name that with --source"),
         ([prepared, dpe_checkpoint, *pair, "--output", mine], "already holds data"),
     ]:

@@ -13,7 +13,7 @@ SPLITS = 32  # parts of the vocabulary that run side by side, so that a small ba
 def project(hidden: Tensor, weight: Tensor, arcs: Tensor) -> tuple[Tensor, Tensor]:
     (rows, longest), (size, width), tiles = arcs.shape, weight.shape, tiling(hidden.dtype)
     live = (arcs >= 0).any(1)
-    order, count = live.argsort(descending=True, stable=True), live.sum()
+    order, count = live.byte().argsort(descending=True, stable=True), live.sum()
     span = triton.cdiv(size, SPLITS * tiles["TILE"]) * tiles["TILE"]
     splits = triton.cdiv(size, span)
     partial = hidden.new_empty((rows, splits), dtype=torch.float32)
