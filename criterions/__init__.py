@@ -1,5 +1,3 @@
 """The registered criterions."""
 
-from . import dpe_lattice
-
-__all__ = ["dpe_lattice"]
+from . import dpe_lattice  # noqa: F401

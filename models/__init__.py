@@ -1,5 +1,3 @@
 """The registered models."""
 
-from . import dpe
-
-__all__ = ["dpe"]
+from . import dpe, sparse_factored  # noqa: F401

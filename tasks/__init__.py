@@ -1,5 +1,10 @@
 """The registered tasks, and ``--bpe dpe``."""
 
-from . import dpe_bpe, dpe_language_modeling, dpe_translation, resegmented_translation
-
-__all__ = ["dpe_bpe", "dpe_language_modeling", "dpe_translation", "resegmented_translation"]
+from . import (  # noqa: F401
+    dpe_bpe,
+    dpe_language_modeling,
+    dpe_translation,
+    factored_translation,
+    linguistic_translation,
+    resegmented_translation,
+)

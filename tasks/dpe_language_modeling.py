@@ -1,6 +1,5 @@
 """``--task dpe_language_modeling``: DPE on text in one language, a sentence at a time."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
@@ -15,7 +14,7 @@ from fairseq_ext.dpe.dataset import LatticeDataset
 from fairseq_ext.dpe.generator import DpeScorer
 from fairseq_ext.errors import InputError
 from fairseq_ext.lattice.spelling import Spelling
-from fairseq_ext.plugin.stored import dictionary_path, find_sides, open_side
+from fairseq_ext.plugin.stored import dictionary_path, find_parts, open_side
 from fairseq_ext.plugin.task import CheckedTask, option
 from fairseq_ext.plugin.vocabularies import VocabularyRecord
 from fairseq_ext.search.options import SearchOptions
@@ -60,12 +59,8 @@ class DpeLanguageModelingTask(CheckedTask):
     ) -> None:
         folders = utils.split_paths(self.cfg.data)
         folder = Path(folders[(epoch - 1) % len(folders) if split == self.cfg.train_subset else 0])
-        sides = [side for side in find_sides(folder) if side.language in (self.cfg.lang, None)]
-        names = re.escape(split) + r"\d*" * combine  # train, train1, ...
-        parts = {side.split: side for side in sides if re.fullmatch(names, side.split)}
-        if not parts:
-            raise InputError(f"{folder} holds no {split} data in {self.cfg.lang or 'one language'}")
-        text = ConcatDataset([open_side(folder, side)[0] for side in parts.values()])
+        parts = find_parts(folder, split, self.cfg.lang, combine)
+        text = ConcatDataset([open_side(folder, side)[0] for side in parts])
         self.datasets[split] = self.build_dataset_for_inference(text, text.sizes)
 
     def build_dataset_for_inference(self, text: Any, sizes: Any, **extras: Any) -> LatticeDataset:

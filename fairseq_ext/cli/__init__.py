@@ -9,11 +9,12 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fairseq_ext.cli import prepare, score_morphs, segment, show, synthetic, user_dir
+from fairseq_ext.cli import annotate, prepare, score_morphs, segment, show, synthetic, user_dir
 from fairseq_ext.errors import InputError
 
 COMMANDS = {
     "user-dir": user_dir,
+    "annotate": annotate,
     "prepare": prepare,
     "segment": segment,
     "show": show,

@@ -1,4 +1,4 @@
-"""Turn raw parallel text into a data folder that every task, and stock fairseq, trains on."""
+"""Turn text, treebanks or factor files into a data folder for every task, and stock fairseq."""
 
 import os
 import sys
@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_ext.cli.arguments import positive
+from fairseq_ext.corpus.formats import FORMATS, Format
 from fairseq_ext.errors import InputError
 
 DEFAULT_VOCAB_SIZE = 8000
@@ -17,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-s", "--source-lang", required=True, metavar="LANG")
     add("-t", "--target-lang", metavar="LANG")
     add("--only-source", action="store_true", help="the corpus has no target side")
-    add("--trainpref", metavar="P", help="reads P.LANG or P.LANG.gz, one sentence a line")
+    add("--trainpref", metavar="P", help="reads P.LANG.conllu or else P.LANG, gzipped or not")
     add("--validpref", metavar="P", help="the same; several, with commas, give valid, valid1, ...")
     add("--testpref", metavar="P", help="the same; several, with commas, give test, test1, ...")
     add("--destdir", type=Path, required=True, metavar="DIR", help="a new or empty folder")
@@ -31,28 +32,52 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--subword-type", choices=["bpe", "unigram"], help="(default: bpe)")
     add("--vocab-from", type=Path, metavar="DIR",
         help="take the vocabularies of a prepared folder, so that its checkpoints fit this one")
+    add = parser.add_argument_group("annotation").add_argument
+    for side in ("source", "target"):
+        add(f"--{side}-format", choices=FORMATS, help="(default: by the file's name)")
+        add(f"--{side}-factors", default="", metavar="NAMES",
+            help="the factors' names in order, such as lemma,upos; sockeye reads P.LANG.NAME")
+        add(f"--{side}-morphs", type=Path, metavar="FILE", help="lines of word<TAB>morph @@morph")
+    add("--lemma-min-count", type=positive, metavar="N",
+        help="rarer lemmas and morphs fall back to pieces (default: 5)")
+    add("--max-lemmas", type=positive, metavar="N", help="for each language (default: 32000)")
+    add("--morfessor", action="store_true", help="split stems further, for the morph vocabulary")
     # fmt: on
 
 
 def run(args: Namespace) -> None:
-    from fairseq_ext.folder.prepare import Corpus, prepare, summary
+    from fairseq_ext.folder.annotation import LexiconPlan
+    from fairseq_ext.folder.prepare import Corpus, prepare
     from fairseq_ext.folder.subwords import Learn
 
     if not args.only_source and args.target_lang is None:
         raise InputError("give --target-lang, or --only-source for text in one language")
     if args.source_lang == args.target_lang:
         raise InputError(f"the two sides need different names; both are {args.source_lang!r}")
-    corpus = Corpus(args.source_lang, args.target_lang, _splits(args), args.only_source)
+    formats, morph_lists = {}, {}
+    for side in ("source",) if args.only_source else ("source", "target"):
+        language, names = getattr(args, f"{side}_lang"), getattr(args, f"{side}_factors")
+        formats[language] = Format(
+            getattr(args, f"{side}_format"), tuple(filter(None, names.split(",")))
+        )
+        if morphs := getattr(args, f"{side}_morphs"):
+            morph_lists[language] = morphs
+    plan = LexiconPlan(
+        args.lemma_min_count or 5, args.max_lemmas or 32_000, morph_lists, args.morfessor
+    )
+    corpus = Corpus(args.source_lang, args.target_lang, _splits(args), formats)
     vocabulary = args.vocab_from or Learn(_sizes(args, corpus.sides), args.subword_type or "bpe")
-    manifest = prepare(corpus, vocabulary, args.destdir, workers=args.workers)
-    print(f"{summary(manifest)}\nWrote {args.destdir}", file=sys.stderr)
+    manifest = prepare(corpus, vocabulary, plan, args.destdir, workers=args.workers)
+    print(f"{manifest.summary()}\nWrote {args.destdir}", file=sys.stderr)
 
 
 def _splits(args: Namespace) -> dict[str, str]:
     """Each split's name and prefix."""
     learning = [args.vocab_size, args.source_vocab_size, args.target_vocab_size, args.subword_type]
+    learning += [args.lemma_min_count, args.max_lemmas, args.morfessor]
+    learning += [args.source_morphs, args.target_morphs]
     if args.vocab_from and any(learning):
-        raise InputError("--vocab-from takes no vocabulary size or --subword-type")
+        raise InputError("--vocab-from takes no option about what to learn")
     splits = {"train": args.trainpref} if args.trainpref else {}
     if not splits and not args.vocab_from:
         raise InputError("give --trainpref to learn a vocabulary from, or --vocab-from")

@@ -22,14 +22,6 @@ def normalise(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def find_side(prefix: str, language: str) -> Path:
-    """The file ``prefix.language``, or the gzipped one."""
-    for suffix in ("", ".gz"):
-        if (path := Path(f"{prefix}.{language}{suffix}")).is_file():
-            return path
-    raise InputError(f"found neither {prefix}.{language} nor {prefix}.{language}.gz")
-
-
 def read_raw_lines(path: Path) -> Iterator[str]:
     """Stream a UTF-8 file's lines, without their ends. Only a line feed ends a line."""
     opener = gzip.open if path.suffix == ".gz" else open
@@ -65,16 +57,19 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_parallel(paths: list[Path]) -> Iterator[tuple[str, ...]]:
-    """Stream the files' normalised lines side by side; refuse files of different lengths."""
-    readers = [read_lines(path) for path in paths]
-    for done, lines in enumerate(zip_longest(*readers)):
-        if None in lines:
+    return side_by_side([read_lines(path) for path in paths], paths)
+
+
+def side_by_side(readers: list[Iterator[T]], paths: list[Path]) -> Iterator[tuple[T, ...]]:
+    """Stream the files' sentences together; refuse files of different lengths."""
+    for done, row in enumerate(zip_longest(*readers)):
+        if None in row:
             counts = [
-                f"{path} has {done + (line is not None) + sum(1 for _ in reader):,}"
-                for path, line, reader in zip(paths, lines, readers, strict=True)
+                f"{path} has {done + (last is not None) + sum(1 for _ in reader):,}"
+                for path, last, reader in zip(paths, row, readers, strict=True)
             ]
-            raise InputError(f"the sides differ in their number of lines: {', '.join(counts)}")
-        yield lines
+            raise InputError(f"the files differ in their number of sentences: {', '.join(counts)}")
+        yield row
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -76,7 +76,9 @@ def _sentence(rows: list[tuple[int, list[str]]], text: str | None) -> Sentence:
 
 
 @lru_cache(1 << 17)
-def _token(form: str, lemma: str, upos: str, xpos: str, feats: str, deprel: str, misc: str) -> Token:
+def _token(
+    form: str, lemma: str, upos: str, xpos: str, feats: str, deprel: str, misc: str
+) -> Token:
     columns = {"upos": upos, "xpos": xpos, "feats": feats, "deprel": deprel}
     traits = {trait for name, value in columns.items() for trait in traits_of(name, value.strip())}
     notes = dict(note.partition("=")[::2] for note in misc.split("|"))

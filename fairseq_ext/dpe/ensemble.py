@@ -1,10 +1,8 @@
 """One or more DPE models, given a batch of sources. Their piece probabilities are averaged."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from fairseq import utils
 from torch import Tensor
 
@@ -13,14 +11,7 @@ from fairseq_ext.folder.binary import EOS, PAD
 from fairseq_ext.lattice import arc_scores
 from fairseq_ext.lattice.build import Lattices, build_lattices, describe
 from fairseq_ext.lattice.spelling import Spelling
-from fairseq_ext.layers.cache import Cache
-from fairseq_ext.products import product
-
-
-def _average(log_probs: list[Tensor]) -> Tensor:
-    if len(log_probs) == 1:
-        return log_probs[0]
-    return torch.stack(log_probs).logsumexp(0) - math.log(len(log_probs))
+from fairseq_ext.layers.steps import Steps, average
 
 
 class Ensemble:
@@ -45,7 +36,7 @@ class Ensemble:
         for decoder, memory in zip(self.decoders, self.memories, strict=True):
             hidden, *rest = decoder.loss_inputs(lattices, memory)
             scores.append(arc_scores(hidden / self.temperature, *rest))
-        return _average(scores), lattices
+        return average(scores), lattices
 
 
 class Prefixes:
@@ -57,8 +48,8 @@ class Prefixes:
     """
 
     def __init__(self, ensemble: Ensemble, count: int, beam: int) -> None:
-        self._ensemble, self._memories, self._count = ensemble, ensemble.memories, count
-        self._caches = [Cache(count * beam, ensemble.device) for _ in ensemble.decoders]
+        self._spelling = ensemble.spelling
+        self._steps = Steps(ensemble.decoders, ensemble.memories, count, beam, ensemble.temperature)
         self._read = np.full((count, 1), EOS, np.int32)  # the start, then the text
         self._stops = np.ones(count, np.int64)
         self.log_probs = self._predict(np.ones(count, np.int64))  # [rows, V]
@@ -69,12 +60,7 @@ class Prefixes:
 
     def advance(self, parents: np.ndarray, characters: np.ndarray, sentences: np.ndarray) -> None:
         """As `search.loop.Moves.advance`, by one or more ``characters`` a row, padded."""
-        if len(sentences) < self._count:
-            self._count = len(sentences)
-            kept = torch.from_numpy(sentences).to(self._ensemble.device)
-            self._memories = [memory and memory.select(kept) for memory in self._memories]
-        for cache in self._caches:
-            cache.reorder(parents)
+        self._steps.reorder(parents, sentences)
         real, starts = characters != PAD, self._stops[parents]
         self._stops = starts + real.sum(1)
         room = max(0, self._stops.max() - self._read.shape[1])
@@ -83,18 +69,9 @@ class Prefixes:
         self._read[rows, starts[rows] + offsets] = characters[real]
         self.log_probs = self._predict(real.sum(1))
 
+    def read_pieces(self, parents: np.ndarray, pieces: np.ndarray, sentences: np.ndarray) -> None:
+        self.advance(parents, self._spelling.characters[pieces], sentences)
+
     def _predict(self, counts: np.ndarray) -> Tensor:
-        ensemble, starts = self._ensemble, self._stops - counts
-        described = describe(ensemble.spelling.reversed_trie, self._read, starts, self._stops)
-        inputs = torch.from_numpy(described).to(ensemble.device)
-        last = torch.from_numpy(counts.cumsum() - 1).to(ensemble.device)
-        log_probs = []
-        for decoder, cache, memory in zip(
-            ensemble.decoders, self._caches, self._memories, strict=True
-        ):
-            states = decoder(inputs, cache.extend(counts), cache, memory)[last]
-            logits = product(
-                states / ensemble.temperature, decoder.output_projection.weight
-            ).float()
-            log_probs.append(torch.log_softmax(logits, 1, out=logits))
-        return _average(log_probs)
+        trie, starts = self._spelling.reversed_trie, self._stops - counts
+        return self._steps.predict(describe(trie, self._read, starts, self._stops), counts)

@@ -56,6 +56,7 @@ def segment_folder(
             if path.name not in data and _is_small_file(path):
                 shutil.copyfile(path, draft / path.name)
         if manifest:
+            manifest.lexicons = {}  # annotation is stored piece by piece, so it does not carry over
             manifest.save(draft)
     return kept
 

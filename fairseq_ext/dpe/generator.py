@@ -1,6 +1,5 @@
 """What fairseq-generate, fairseq-interactive and --eval-bleu call to translate and to score."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,17 +8,16 @@ import torch
 from torch import Tensor
 
 from fairseq_ext.dpe.decoder import DpeModel
-from fairseq_ext.dpe.ensemble import Ensemble
+from fairseq_ext.dpe.ensemble import Ensemble, Prefixes
 from fairseq_ext.dpe.exact_search import CharacterMoves
-from fairseq_ext.dpe.piece_search import PieceMoves
 from fairseq_ext.errors import InputError
 from fairseq_ext.folder.binary import EOS, PAD, UNK
 from fairseq_ext.lattice.paths import best_path, marginal
 from fairseq_ext.lattice.spelling import Spelling, padded
-from fairseq_ext.search.loop import search
-from fairseq_ext.search.options import SearchOptions
+from fairseq_ext.search.loop import Moves, search
+from fairseq_ext.search.options import SearchOptions, warn_of_cuts
+from fairseq_ext.search.pieces import PieceMoves
 
-logger = logging.getLogger(__name__)
 Hypothesis = dict[str, Any]
 _EXACT_BYTES = 1 << 29  # for the probabilities that the exact search keeps
 
@@ -83,8 +81,7 @@ class DpeGenerator(DpeScorer):
         ensemble = Ensemble(models, self.spelling, sources, options.temperature)
         positions = min(model.decoder.max_positions() for model in models)
         limits = options.limits((sources != PAD).sum(1).cpu().numpy(), positions)
-        moves = (CharacterMoves if self.exact else PieceMoves)(ensemble, limits, options)
-        found = search(moves, len(sources), options)
+        found = search(self._moves(ensemble, limits), len(sources), options)
 
         # Every source needs equally many rows, so one with fewer hypotheses repeats its last.
         texts = [best[min(i, len(best) - 1)][0] for best in found for i in range(options.beam)]
@@ -96,9 +93,16 @@ class DpeGenerator(DpeScorer):
             for row, (_, ended) in enumerate(best, number * options.beam):
                 tokens, gains = scored[row]["tokens"], scored[row]["positional_scores"]
                 gains[tokens == UNK] -= options.unkpen
-                total = ended.total if self.exact else float(gains.sum())
-                hypotheses.append(self._ranked(scored[row] | {"steps": ended.steps}, total))
+                total = ended.gains.sum() if self.exact else float(gains.sum())
+                hypotheses.append(self._ranked(scored[row] | {"steps": len(ended.gains)}, total))
             results.append(sorted(hypotheses, key=lambda hypothesis: -float(hypothesis["score"])))
-        if cut := sum(0 < n < len(h[0]["tokens"]) for h, n in zip(results, limits, strict=True)):
-            logger.warning(f"{cut} translations reached the length limit; --max-len-b raises it")
+        warn_of_cuts(results, limits)
         return results
+
+    def _moves(self, ensemble: Ensemble, limits: np.ndarray) -> Moves[bytes]:
+        """By pieces, a hypothesis follows one segmentation, and only its last score is the sum."""
+        if self.exact:
+            return CharacterMoves(ensemble, limits, self.options)
+        never = np.setdiff1d(np.arange(len(self.spelling.symbols)), self.spelling.trie.order)
+        prefixes = Prefixes(ensemble, len(limits), self.options.beam)
+        return PieceMoves(prefixes, never, limits, self.options)

@@ -17,13 +17,13 @@ _TYPE_CODES = {"uint16": 8, "uint32": 9}
 
 
 class SentenceWriter:
-    """Appends sentences to a ``.bin`` file, and counts how often each id was written."""
+    """Appends sentences to a ``.bin`` file, and counts each id if their number is known."""
 
-    def __init__(self, file: BinaryIO, vocabulary_size: int) -> None:
+    def __init__(self, file: BinaryIO, vocabulary_size: int | None) -> None:
         self._file = file
-        self._dtype = np.dtype("uint16" if vocabulary_size <= 1 << 16 else "uint32")
+        self._dtype = np.dtype("uint16" if 0 < (vocabulary_size or 0) <= 1 << 16 else "uint32")
         self._sizes = [np.zeros(0, np.int32)]
-        self.counts = np.zeros(vocabulary_size, np.int64)
+        self.counts = np.zeros(vocabulary_size or 0, np.int64)
 
     def write(self, sentences: Sequence[Sequence[int]]) -> None:
         """Write each sentence's ids, and an end marker after them."""
@@ -34,7 +34,8 @@ class SentenceWriter:
         ids = np.array(flat, self._dtype)
         self._file.write(ids.tobytes())
         self._sizes.append(np.array([len(sentence) + 1 for sentence in sentences], np.int32))
-        self.counts += np.bincount(ids, minlength=len(self.counts))
+        if len(self.counts):
+            self.counts += np.bincount(ids, minlength=len(self.counts))
 
     def index(self) -> bytes:
         sizes = np.concatenate(self._sizes)
@@ -44,7 +45,7 @@ class SentenceWriter:
 
 
 @contextmanager
-def write_sentences(stem: Path, vocabulary_size: int) -> Iterator[SentenceWriter]:
+def write_sentences(stem: Path, vocabulary_size: int | None) -> Iterator[SentenceWriter]:
     """A writer of ``stem.bin``; ``stem.idx`` follows when the block ends."""
     with open(f"{stem}.bin", "wb") as file:
         writer = SentenceWriter(file, vocabulary_size)

@@ -1,24 +1,30 @@
-"""From raw text to a prepared folder, streaming: check the text, learn subwords, encode."""
+"""From a corpus to a prepared folder, streaming: check the text, learn subwords, encode."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import sentencepiece as spm
 from tqdm import tqdm
 
+from fairseq_ext.corpus.formats import Format
 from fairseq_ext.corpus.output import new_folder
-from fairseq_ext.corpus.text import chunks, find_side, read_parallel
+from fairseq_ext.corpus.sentence import Sentence
+from fairseq_ext.corpus.text import chunks, side_by_side
 from fairseq_ext.errors import InputError
+from fairseq_ext.folder.annotation import LexiconPlan, WordEncoder
 from fairseq_ext.folder.binary import EOS, UNK, write_sentences
-from fairseq_ext.folder.manifest import Manifest
+from fairseq_ext.folder.manifest import WORDS_SUFFIX, Manifest
 from fairseq_ext.folder.subwords import Learn, learn_model
+from fairseq_ext.morphology.lexicon import Lexicon
 
 JOINT_MODEL = "sentencepiece.bpe.model"  # the name that fairseq's hub interface looks for
-_CHUNK = 10_000  # lines
+_CHUNK = 5000  # sentences
+Pair = tuple[Sentence, ...]
 
 
 @dataclass(frozen=True)
@@ -26,85 +32,112 @@ class Corpus:
     source: str
     target: str | None
     prefixes: dict[str, str]  # by split
-    only_source: bool = False
+    formats: dict[str, Format]  # for each side that is read, by language
 
     @property
     def sides(self) -> tuple[str, ...]:
-        return (self.source,) if self.only_source or not self.target else (self.source, self.target)
+        return tuple(self.formats)
 
-    def lines(self, split: str) -> Iterator[tuple[str, ...]]:
-        """The split's lines. A training pair with a blank side is left out."""
-        return filter(all, self.all_lines(split)) if split == "train" else self.all_lines(split)
+    def paths(self, split: str) -> list[Path]:
+        return [form.find(f"{self.prefixes[split]}.{side}") for side, form in self.formats.items()]
 
-    def all_lines(self, split: str) -> Iterator[tuple[str, ...]]:
-        return read_parallel([find_side(self.prefixes[split], side) for side in self.sides])
+    def all_pairs(self, split: str) -> Iterator[Pair]:
+        paths = self.paths(split)
+        return side_by_side(list(map(Format.read, self.formats.values(), paths)), paths)
+
+    def pairs(self, split: str) -> Iterator[Pair]:
+        return (pair for pair in self.all_pairs(split) if _is_kept(split, pair))
 
     def stem(self, split: str, side: str) -> str:
         """The name that fairseq-preprocess gives one side's files."""
         return f"{split}.{self.source}-{self.target}.{side}" if self.target else split
 
 
-def prepare(corpus: Corpus, vocabulary: Learn | Path, destdir: Path, *, workers: int) -> Manifest:
+def _is_kept(split: str, pair: Pair) -> bool:
+    """A training pair with a blank side is left out."""
+    return split != "train" or bool(pair[0].text and pair[-1].text)
+
+
+@dataclass
+class _Side:
+    """What is known of one language, so far."""
+
+    alphabet: set[str] = field(default_factory=set)
+    lemma_counts: Counter[str] = field(default_factory=Counter)
+    annotated_splits: set[str] = field(default_factory=set)
+    model: spm.SentencePieceProcessor = field(default_factory=spm.SentencePieceProcessor)
+    lexicon: Lexicon | None = None
+    learns_lexicon: bool = False
+
+
+def prepare(
+    corpus: Corpus, vocabulary: Learn | Path, plan: LexiconPlan, destdir: Path, *, workers: int
+) -> Manifest:
     """Write ``destdir``, with vocabularies learned from the corpus or taken from another folder."""
     with new_folder(destdir) as folder:
-        alphabets: dict[str, set[str]] = {side: set() for side in corpus.sides}
-        splits = {split: _check(corpus, split, alphabets) for split in corpus.prefixes}
+        sides = {language: _Side() for language in corpus.sides}
+        splits = {split: _check(corpus, split, sides) for split in corpus.prefixes}
         if isinstance(vocabulary, Learn):
-            names = _learn(corpus, vocabulary, alphabets, folder, workers)
+            manifest = Manifest(_learn(corpus, vocabulary, sides, folder, workers), splits)
         else:
-            names = _copy_vocabularies(vocabulary, corpus, folder)
-        models = {side: spm.SentencePieceProcessor(str(folder / names[side])) for side in names}
+            manifest = _copy_vocabularies(vocabulary, corpus, folder, splits)
+        for language, side in sides.items():
+            side.model = spm.SentencePieceProcessor(str(folder / manifest.subword_models[language]))
+            if language in manifest.lexicons:
+                side.lexicon = Lexicon.load(folder / manifest.lexicons[language])
+            elif "train" in side.annotated_splits:
+                side.lexicon, side.learns_lexicon = plan.begin(language, side.lemma_counts), True
+                manifest.lexicons[language] = f"lexicon.{language}.json"
         for split, figures in splits.items():
-            counts = _encode(corpus, split, figures["sentences"], models, folder, workers)
-            for side in corpus.sides:
-                figures[f"pieces.{side}"] = int(counts[side].sum() - counts[side][EOS])
-                figures[f"unknown.{side}"] = int(counts[side][UNK])
+            counts = _encode(corpus, split, figures, sides, folder, workers)
             if split == "train" and isinstance(vocabulary, Learn):
                 for group in vocabulary.sizes:
-                    total = np.sum([counts[side] for side in group], axis=0)
-                    for side in group:
-                        _write_dictionary(folder / f"dict.{side}.txt", models[side], total)
+                    total = np.sum([counts[language] for language in group], axis=0)
+                    for language in group:
+                        _write_dictionary(
+                            folder / f"dict.{language}.txt", sides[language].model, total
+                        )
+        for language, side in sides.items():
+            if side.lexicon:
+                if side.learns_lexicon:
+                    plan.finish(side.lexicon)
+                side.lexicon.save(folder / manifest.lexicons[language])
         if corpus.target is None:  # where fairseq's language modelling task looks
             shutil.copyfile(folder / f"dict.{corpus.source}.txt", folder / "dict.txt")
-        manifest = Manifest(names, splits)
         manifest.save(folder)
     return manifest
 
 
-def summary(manifest: Manifest) -> str:
-    """The manifest's counts as a table."""
-    columns = list(next(iter(manifest.splits.values()), {}))
-    rows = [["", *(column.replace(".", " ").replace("blank", "dropped") for column in columns)]]
-    rows += [[split, *(f"{n:,}" for n in row.values())] for split, row in manifest.splits.items()]
-    return "\n".join(f"{name:<6}" + "".join(f"{c:>13}" for c in cells) for name, *cells in rows)
-
-
-def _check(corpus: Corpus, split: str, alphabets: dict[str, set[str]]) -> dict[str, int]:
+def _check(corpus: Corpus, split: str, sides: dict[str, _Side]) -> dict[str, int]:
     """Read a split through, so that faults show before any long step, and count it."""
     total = kept = 0
-    lines = tqdm(corpus.all_lines(split), f"reading {split}", unit=" lines", disable=None)
-    for chunk in chunks(lines, _CHUNK):
+    pairs = tqdm(corpus.all_pairs(split), f"reading {split}", unit=" lines", disable=None)
+    for chunk in chunks(pairs, _CHUNK):
         total += len(chunk)
-        if split == "train":
-            chunk = list(filter(all, chunk))
-            for index, side in enumerate(corpus.sides):
-                alphabets[side].update("".join(pair[index] for pair in chunk))
+        chunk = [pair for pair in chunk if _is_kept(split, pair)]
         kept += len(chunk)
+        for side, sentences in zip(sides.values(), zip(*chunk, strict=True), strict=False):
+            tokens = [token for sentence in sentences for token in sentence.tokens]
+            if any(token.lemma or token.traits for token in tokens):
+                side.annotated_splits.add(split)
+            if split == "train":
+                side.alphabet.update("".join([sentence.text for sentence in sentences]))
+                side.lemma_counts.update([token.lemma for token in tokens])
     if not kept:
-        raise InputError(f"{find_side(corpus.prefixes[split], corpus.source)}: no sentences")
+        raise InputError(f"{corpus.paths(split)[0]}: no sentences")
     return {"sentences": kept, "blank": total - kept}
 
 
 def _learn(
-    corpus: Corpus, plan: Learn, alphabets: dict[str, set[str]], folder: Path, workers: int
+    corpus: Corpus, plan: Learn, sides: dict[str, _Side], folder: Path, workers: int
 ) -> dict[str, str]:
     names: dict[str, str] = {}
     for group, size in tqdm(plan.sizes.items(), "learning subwords", unit=" model", disable=None):
         name = JOINT_MODEL if group == corpus.sides else f"sentencepiece.{group[0]}.model"
-        columns = [corpus.sides.index(side) for side in group]
+        columns = [corpus.sides.index(language) for language in group]
         model = learn_model(
-            (pair[column] for pair in corpus.lines("train") for column in columns),
-            set().union(*(alphabets[side] for side in group)),
+            (pair[column].text for pair in corpus.pairs("train") for column in columns),
+            set().union(*(sides[language].alphabet for language in group)),
             size=size,
             subword_type=plan.subword_type,
             workers=workers,
@@ -114,41 +147,60 @@ def _learn(
     return names
 
 
-def _copy_vocabularies(other: Path, corpus: Corpus, folder: Path) -> dict[str, str]:
-    if (manifest := Manifest.load(other)) is None:
+def _copy_vocabularies(other: Path, corpus: Corpus, folder: Path, splits: dict) -> Manifest:
+    if (theirs := Manifest.load(other)) is None:
         raise InputError(f"--vocab-from: {other} was not made by fairseq-ext prepare")
-    names = {}
-    for side in filter(None, (corpus.source, corpus.target)):
-        if side not in manifest.subword_models:
-            known = " and ".join(manifest.subword_models)
-            raise InputError(f"--vocab-from: {other} has vocabularies for {known}, not for {side}")
-        names[side] = Path(manifest.subword_models[side]).name
-        for name in (names[side], f"dict.{side}.txt"):
-            shutil.copyfile(other / name, folder / name)
-    return names
+    ours = Manifest({}, splits)
+    for language in filter(None, (corpus.source, corpus.target)):
+        if language not in theirs.subword_models:
+            known = " and ".join(theirs.subword_models)
+            raise InputError(f"--vocab-from: {other} has vocabularies for {known}, not {language}")
+        ours.subword_models[language] = Path(theirs.subword_models[language]).name
+        if language in theirs.lexicons:
+            ours.lexicons[language] = Path(theirs.lexicons[language]).name
+        shutil.copyfile(other / f"dict.{language}.txt", folder / f"dict.{language}.txt")
+    for name in {*ours.subword_models.values(), *ours.lexicons.values()}:
+        shutil.copyfile(other / name, folder / name)
+    return ours
 
 
 def _encode(
     corpus: Corpus,
     split: str,
-    total: int,
-    models: dict[str, spm.SentencePieceProcessor],
+    figures: dict[str, int],
+    sides: dict[str, _Side],
     folder: Path,
     workers: int,
 ) -> dict[str, np.ndarray]:
-    """Write the split's binary files, and count each side's pieces."""
+    """Write the split's binary files, add to its figures, and count each side's pieces."""
+    writers, words = {}, {}
     with ExitStack() as stack:
-        writers = {
-            side: stack.enter_context(
-                write_sentences(folder / corpus.stem(split, side), len(models[side]))
-            )
-            for side in corpus.sides
-        }
-        lines = tqdm(corpus.lines(split), f"encoding {split}", total, unit=" lines", disable=None)
-        for chunk in chunks(lines, _CHUNK):
-            for side, texts in zip(corpus.sides, zip(*chunk, strict=True), strict=True):
-                writers[side].write(models[side].encode(list(texts), num_threads=workers))
-    return {side: writer.counts for side, writer in writers.items()}
+        for language, side in sides.items():
+            stem = corpus.stem(split, language)
+            writers[language] = stack.enter_context(write_sentences(folder / stem, len(side.model)))
+            if side.lexicon and split in side.annotated_splits:
+                encoder = WordEncoder(
+                    side.lexicon, training=side.learns_lexicon and split == "train"
+                )
+                words[language] = (
+                    encoder,
+                    stack.enter_context(write_sentences(folder / (stem + WORDS_SUFFIX), None)),
+                )
+        total = figures["sentences"]
+        pairs = tqdm(corpus.pairs(split), f"encoding {split}", total, unit=" lines", disable=None)
+        for chunk in chunks(pairs, _CHUNK):
+            for language, sentences in zip(sides, zip(*chunk, strict=True), strict=True):
+                texts, model = [sentence.text for sentence in sentences], sides[language].model
+                writers[language].write(model.encode(texts, num_threads=workers))
+                if language in words:
+                    encoder, writer = words[language]
+                    pieces = model.encode(texts, out_type=str, num_threads=workers)
+                    writer.write(list(map(encoder.encode, sentences, pieces)))
+    for language, writer in writers.items():
+        found = {"pieces": writer.counts.sum() - writer.counts[EOS], "unknown": writer.counts[UNK]}
+        found |= words[language][0].figures if language in words else {}
+        figures |= {f"{name}.{language}": int(count) for name, count in found.items()}
+    return {language: writer.counts for language, writer in writers.items()}
 
 
 def _write_dictionary(path: Path, model: spm.SentencePieceProcessor, counts: np.ndarray) -> None:

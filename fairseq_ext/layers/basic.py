@@ -9,25 +9,29 @@ from torch import Tensor, nn
 from fairseq_ext.products import product, suits_onednn
 
 
-class Linear(nn.Linear):
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """For inputs ``[N, D]``; see `fairseq_ext.products`."""
+    if suits_onednn(x, weight):
+        return _Product.apply(x, weight, bias)
+    return nn.functional.linear(x, weight, bias)
 
+
+class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        if suits_onednn(x, self.weight):
-            return _Product.apply(x, self.weight, self.bias)
-        return super().forward(x)
+        return linear(x, self.weight, self.bias)
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         return product(x, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, weight = ctx.saved_tensors
-        return product(upstream, weight.T), upstream.T @ x, upstream.sum(0)
+        of_bias = upstream.sum(0) if ctx.needs_input_grad[2] else None
+        return product(upstream, weight.T), upstream.T @ x, of_bias
 
 
 class Dropout(FairseqDropout):

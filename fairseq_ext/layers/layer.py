@@ -41,7 +41,10 @@ class Layer(nn.Module):
         return self._block(x, self.final_layer_norm, self._feed_forward)
 
     def upgrade_state_dict_named(self, state_dict: dict, name: str) -> None:
-        """fairseq's encoder calls this on each layer. There is nothing to rename."""
+        """Drops the unused copies of their parameters that fairseq 0.12.2's encoder layers save."""
+        for module in ("in_proj", "out_proj", "fc1", "fc2"):
+            for kind in ("weight", "bias"):
+                state_dict.pop(f"{name}.{module}_{kind}", None)
 
     def _feed_forward(self, x: Tensor) -> Tensor:
         return self.fc2(self.activation_dropout(self.activation(self.fc1(x))))

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 from torch.utils.checkpoint import checkpoint
 
 from fairseq_ext.layers.attention import Context, Itself, Memory
-from fairseq_ext.layers.basic import Dropout
+from fairseq_ext.layers.basic import Dropout, linear
 from fairseq_ext.layers.layer import Layer
 from fairseq_ext.layers.packing import Packing
 
@@ -28,8 +28,9 @@ class Encoder(TransformerEncoderBase):
     def build_encoder_layer(self, cfg: TransformerConfig) -> nn.Module:
         return fsdp_wrap(Layer(cfg, "encoder"), min_num_params=cfg.min_params_to_wrap)
 
-    def forward(self, src_tokens: Tensor) -> Memory:
-        x, _ = self.forward_embedding(src_tokens)
+    def forward(self, src_tokens: Tensor, embeddings: Tensor | None = None) -> Memory:
+        """Padding may stand anywhere; it takes no position."""
+        x, _ = self.forward_embedding(src_tokens, embeddings)
         visible = src_tokens != self.padding_idx
         packing = Packing(*visible.shape)
         x = _run_layers(self, packing.pack(x), packing, Itself(visible[:, None, None]), None)
@@ -75,6 +76,22 @@ class Decoder(TransformerDecoderBase):
         rates = torch.arange(half, device=positions.device) * (-math.log(10000) / (half - 1))
         angles = positions[:, None] * rates.exp()
         return pad(torch.cat([angles.sin(), angles.cos()], 1), (0, self.embed_dim % 2))
+
+
+class PieceDecoder(Decoder):
+    """The ordinary decoder, which reads the pieces that it writes."""
+
+    def forward(self, inputs: Tensor, packing: Packing, context: Context, memory: Memory) -> Tensor:
+        """The states ``[N, D]`` for packed pairs ``[N, 2]`` of a piece and its position."""
+        pieces, positions = inputs.unbind(1)
+        return self.decode(self.embed_tokens(pieces), positions, packing, context, memory)
+
+    def logits(self, pieces: Tensor, memory: Memory) -> Tensor:
+        """``[B, T, V]`` after whole rows of pieces, which are padded on the right."""
+        packing = Packing(*pieces.shape)
+        positions = torch.arange(packing.steps, device=pieces.device).expand_as(pieces)
+        states = self(packing.pack(torch.stack([pieces, positions], 2)), packing, Itself(), memory)
+        return packing.spread(linear(states, self.output_projection.weight))
 
 
 def _run_layers(

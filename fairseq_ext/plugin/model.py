@@ -9,10 +9,11 @@ from fairseq.models import register_model_architecture
 from fairseq.models.transformer import TransformerConfig, TransformerModel
 from fairseq.tasks import FairseqTask
 from omegaconf import OmegaConf
-from torch import nn
+from torch import Tensor, nn
 
 from fairseq_ext.errors import refuse_options
-from fairseq_ext.layers.stacks import Encoder
+from fairseq_ext.layers.attention import Memory
+from fairseq_ext.layers.stacks import Encoder, PieceDecoder
 from fairseq_ext.plugin.systems import check_fit
 
 
@@ -54,7 +55,7 @@ class BaseTransformer(TransformerModel):
         return {}
 
     @classmethod
-    def build_model(cls, args: Any, task: FairseqTask) -> "BaseTransformer":
+    def build_model(cls, args: Any, task: FairseqTask) -> Any:
         if OmegaConf.is_config(args):  # from hydra, with the same flat names as the flags
             args = Namespace(**OmegaConf.to_container(args, resolve=True))
         check_fit(task, "arch", args)
@@ -69,3 +70,18 @@ class BaseTransformer(TransformerModel):
     @classmethod
     def build_encoder(cls, args: Any, src_dict: Dictionary, table: nn.Embedding) -> Encoder:
         return Encoder(TransformerConfig.from_namespace(args), src_dict, table)
+
+
+class PieceTransformer(BaseTransformer):
+    """One with an ordinary decoder, for any stock criterion. A subclass supplies `encode`."""
+
+    @classmethod
+    def build_decoder(cls, args: Any, tgt_dict: Dictionary, table: nn.Embedding) -> PieceDecoder:
+        return PieceDecoder(TransformerConfig.from_namespace(args), tgt_dict, table)
+
+    def encode(self, src_tokens: Tensor, **inputs: Any) -> Memory:
+        """The source as the decoder attends to it, from a batch's ``net_input``."""
+        raise NotImplementedError
+
+    def forward(self, prev_output_tokens: Tensor, **inputs: Any) -> tuple[Tensor, dict]:
+        return self.decoder.logits(prev_output_tokens, self.encode(**inputs)), {}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,15 @@ def find_sides(folder: Path) -> list[Side]:
     matches = filter(None, (_NAME.fullmatch(path.name) for path in sorted(folder.iterdir())))
     sides = dict.fromkeys(Side(match[1] or match[4], match[2], match[3]) for match in matches)
     return [side for side in sides if dictionary_path(folder, side.language).is_file()]
+
+
+def find_parts(folder: Path, split: str, language: str | None, combine: bool) -> list[Side]:
+    """One language's side of a set; with ``combine``, also of ``split1``, ``split2`` and so on."""
+    sides = {side.split: side for side in find_sides(folder) if side.language in (language, None)}
+    names = chain([split], (f"{split}{number}" for number in count(1)) if combine else ())
+    if parts := [sides[name] for name in takewhile(sides.__contains__, names)]:
+        return parts
+    raise InputError(f"{folder} holds no {split} data in {language or 'one language'}")
 
 
 def storage_of(folder: Path, side: Side) -> str:

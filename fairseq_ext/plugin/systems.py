@@ -27,6 +27,8 @@ SYSTEMS = (
     System("dpe_translation", "dpe_transformer", "dpe_lattice"),
     System("dpe_language_modeling", "dpe_lm", "dpe_lattice"),
     System("resegmented_translation", None, None),
+    System("linguistic_translation", None, None),
+    System("factored_translation", "sparse_factored_transformer", None),
 )
 
 

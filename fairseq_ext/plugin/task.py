@@ -30,6 +30,7 @@ def option(default: Any, text: str) -> Any:
 class CheckedTask(FairseqTask):
     """Refuses a folder, model, criterion or checkpoint that does not fit."""
 
+    DICTIONARY = Dictionary
     vocabularies: VocabularyRecord
 
     @classmethod
@@ -38,7 +39,7 @@ class CheckedTask(FairseqTask):
         Manifest.load(path.parent)  # refuses a later format
         if not path.is_file():
             raise InputError(f"{path} is missing; check the folder's name and the languages")
-        return super().load_dictionary(filename)
+        return cls.DICTIONARY.load(filename)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> BaseFairseqModel:
         check_fit(self, "arch", cfg)

@@ -18,7 +18,7 @@ CHECKPOINT_VERSION = 1
 
 @dataclass
 class VocabularyRecord:
-    """Both fields are by side: "target", and "source" if the task has one."""
+    """By side: "target", and "source" if the task has one. Factors have symbols of their own."""
 
     symbols: dict[str, list[str]]
     languages: dict[str, Any]

@@ -1,6 +1,5 @@
 """Beam search and sampling, over whatever symbols a system moves by."""
 
-import itertools
 import math
 from collections.abc import Hashable
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -37,8 +36,7 @@ class Moves(Protocol[Output]):
 
 class Ended(NamedTuple):
     score: float  # with the length penalty
-    total: float
-    steps: int
+    gains: np.ndarray  # each step's log-probability
 
 
 class _Finished(Generic[Output]):
@@ -74,7 +72,8 @@ def search(
     finished = [_Finished[Output](options) for _ in range(count)]
     live, totals, to_beat = np.arange(count), np.zeros((count, 1)), np.full(count, -math.inf)
     propose = _sample if options.sampling else _best
-    for step in itertools.count(1):
+    history = np.zeros((count, 0))  # of each row's gains
+    while True:
         log_probs = moves.log_probs().unflatten(0, totals.shape)
         gains, parents, symbols = propose(
             log_probs, totals, options
@@ -86,7 +85,8 @@ def search(
         ends = (symbols == EOS) & (candidates > -math.inf)
         for at in zip(*ends[:, : options.beam].nonzero(), strict=True):
             record = finished[live[at[0]]]
-            record.add(moves.output(parents[at]), Ended(scores[at], candidates[at], step))
+            ended = Ended(scores[at], np.append(history[parents[at]], gains[at]))
+            record.add(moves.output(parents[at]), ended)
             to_beat[at[0]] = record.to_beat
 
         candidates[ends] = scores[ends] = -math.inf
@@ -95,6 +95,7 @@ def search(
             break
         kept = going[:, None], np.argsort(ends[going], 1, kind="stable")[:, : options.beam]
         live, totals, to_beat = live[going], candidates[kept], to_beat[going]
+        history = np.column_stack([history[parents[kept].ravel()], gains[kept].ravel()])
         moves.advance(parents[kept].ravel(), symbols[kept].ravel(), going)
     return [record.best for record in finished]
 

@@ -1,5 +1,6 @@
 """fairseq's generation options, as the search loop takes them."""
 
+import logging
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from fairseq_ext.errors import InputError, refuse_options
 
+logger = logging.getLogger(__name__)
 _REFUSED = (
     "constraints", "diverse_beam_groups", "diversity_rate", "eos_token", "lm_path",
     "match_source_len", "no_repeat_ngram_size", "prefix_size", "print_alignment", "replace_unk",
@@ -55,3 +57,8 @@ class SearchOptions:
     def normalised(self, total: Any, length: Any) -> Any:
         """The score that ranks hypotheses of different lengths."""
         return total if self.unnormalized else total / length**self.lenpen
+
+
+def warn_of_cuts(results: list[list[dict]], limits: np.ndarray) -> None:
+    if cut := sum(0 < n < len(best[0]["tokens"]) for best, n in zip(results, limits, strict=True)):
+        logger.warning(f"{cut} translations reached the length limit; --max-len-b raises it")

@@ -1,5 +1,6 @@
 """Scores a segmentation of words against gold morphs, by the boundaries inside the words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, zip_longest
 from pathlib import Path
@@ -41,20 +42,27 @@ def boundaries(pieces: str, word: str) -> set[int] | None:
     return None
 
 
+def read_morph_list(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line's word and morphs, from ``word<TAB>morph @@morph``; blank lines give blanks."""
+    for number, line in enumerate(read_raw_lines(path), 1):
+        if "\t" not in line and line.strip():
+            raise InputError(f"{path}, line {number}: expected a word, a tab and its morphs")
+        word, morphs, *_ = map(normalise, f"{line}\t".split("\t"))
+        yield word, morphs
+
+
 def score_boundaries(gold: Path, segmented: Path) -> BoundaryScore:
     """Compare SIGMORPHON's ``word<TAB>morph @@morph`` lines with one segmented word a line."""
     score = BoundaryScore()
     for number, (row, pieces) in enumerate(
-        zip_longest(read_raw_lines(gold), read_lines(segmented)), 1
+        zip_longest(read_morph_list(gold), read_lines(segmented)), 1
     ):
-        if not (row and row.strip()) and not pieces:
+        if not (row and row[0]) and not pieces:
             continue
         if row is None or pieces is None:
             short, long = (gold, segmented) if row is None else (segmented, gold)
             raise InputError(f"{short} ends after {number - 1:,} lines, and {long} goes on")
-        if "\t" not in row:
-            raise InputError(f"{gold}, line {number}: expected a word, a tab and its morphs")
-        word, morphs = map(normalise, row.split("\t")[:2])
+        word, morphs = row
         if (predicted := boundaries(pieces, word)) is None:
             raise InputError(f"{segmented}, line {number}: {pieces!r} does not spell {word!r}")
         if (wanted := boundaries(morphs, word)) is None:

@@ -88,7 +88,7 @@ def test_blank_lines_leave_training_in_pairs_and_stay_elsewhere(tmp_path, capsys
     assert stored_text(folder, "test1", "xs") == ["a b", "", "b", "a"]
     splits = json.loads((folder / "fairseq-ext.json").read_text())["splits"]
     assert (splits["train"]["blank"], splits["test"]["unknown.xt"]) == (2, 1)
-    assert re.search(r"train +2 +2 ", capsys.readouterr().err)
+    assert "train: 2 sentences, 2 blank ones dropped" in capsys.readouterr().err
 
 
 def test_each_side_can_have_its_own_vocabulary(corpus, tmp_path):

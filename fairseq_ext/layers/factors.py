@@ -1,0 +1,56 @@
+"""Source embeddings with factors."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from fairseq_ext.morphology.factors import MISSING, Factors
+
+
+class FactorEmbedding(nn.Module):
+    """Sparse: a word is one position, the sum of its lemma's and each trait value's embedding.
+
+    Dense: each piece gets its word's columns, summed or concatenated and projected. In every mode
+    the factors start at zero, so an untrained model reads what the pieces' embeddings say.
+
+    Args:
+        dropout: the probability that a training word is read as plain pieces.
+        column_width: the size of each column's embedding when they are concatenated.
+    """
+
+    def __init__(self, factors: Factors, width: int, dropout: float, column_width: int) -> None:
+        super().__init__()
+        self.mode, self.dropout = factors.mode, dropout
+        own = column_width if self.mode == "concat" else width
+        self.table = nn.Embedding(len(factors.symbols), own, MISSING)
+        nn.init.zeros_(self.table.weight)
+        if self.mode == "concat":
+            self.projection = nn.Linear(width + own * len(factors.columns), width, bias=False)
+            nn.init.eye_(self.projection.weight[:, :width])
+
+    def forward(
+        self, tokens: Tensor, pieces: nn.Embedding, factors: dict[str, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """The tokens ``[B, S]``, with padding where a word's later pieces were, and embeddings."""
+        x, first = pieces(tokens), factors["first"]  # where each piece's word starts, or -1
+        kept, first = first >= 0, first.clamp(min=0)
+        if self.training and self.dropout:
+            kept &= (torch.rand(tokens.shape, device=tokens.device) >= self.dropout).gather(
+                1, first
+            )
+        if self.mode != "sparse":
+            ids = factors["columns"].take_along_dim(first[:, :, None], 1)
+            columns = self.table(ids.where(kept[:, :, None], MISSING))  # [B, S, columns, width]
+            if self.mode == "sum":
+                return tokens, x + columns.sum(2)
+            return tokens, self.projection(torch.cat([x, columns.flatten(2)], 2))
+        # A lemma is its own row, added to the mean of its pieces, so a rare one has a start.
+        words = _look_up(factors, "factors", self.table, "sum")
+        words = words + _look_up(factors, "lemma_pieces", pieces, "mean")
+        later = kept & (first != torch.arange(tokens.shape[1], device=tokens.device))
+        x = torch.where(kept[:, :, None], words.view_as(x), x)
+        return tokens.masked_fill(later, pieces.padding_idx or 0), x
+
+
+def _look_up(factors: dict[str, Tensor], name: str, table: nn.Embedding, mode: str) -> Tensor:
+    return embedding_bag(factors[name], table.weight, factors[f"{name}_offsets"], mode=mode)

@@ -1,0 +1,137 @@
+"""What one language's training data says about its words: ``lexicon.LANG.json``."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from fairseq_ext.corpus.sentence import Token
+from fairseq_ext.errors import InputError
+from fairseq_ext.folder.binary import PAD, UNK
+from fairseq_ext.morphology.words import MARK, PLAIN, Analysis, Word, align
+
+# A folder stores a number for each piece: the analysis of the word that it starts, or one of these.
+GOES_ON, UNANNOTATED, FIRST_NUMBER = PAD, UNK, UNK + 1
+_LONGEST_LOOK_UP = 12  # pieces
+
+Spans = list[tuple[Analysis, int]]  # a sentence's words, each with its number of pieces
+
+
+def known_lemmas(counts: Counter[str], min_count: int, most: int) -> list[str]:
+    """The commonest lemmas, leaving numbers and punctuation to their pieces."""
+    ranked = sorted(counts, key=lambda lemma: (-counts[lemma], lemma))
+    return [w for w in ranked if counts[w] >= min_count and any(map(str.isalpha, w))][:most]
+
+
+@dataclass
+class Lexicon:
+    lemmas: list[str]
+    min_count: int
+    analyses: list[Analysis] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)  # in training; 0 for those of other sets
+    listed_morphs: dict[str, list[str]] = field(default_factory=dict)  # by word, from the user
+    stem_morphs: dict[str, list[str]] = field(default_factory=dict)  # by stem, from Morfessor
+
+    def save(self, path: Path) -> None:
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        path.write_text(json.dumps(fields, ensure_ascii=False), "utf-8")
+
+    @classmethod
+    def load(cls, path: Path) -> "Lexicon":
+        try:
+            fields = json.loads(path.read_bytes())
+            rows = fields.pop("analyses")
+            return cls(
+                analyses=[Analysis(f, w, tuple(t), tuple(m)) for f, w, t, m in rows], **fields
+            )
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is missing or damaged ({error})") from None
+
+    def trained(self) -> Iterator[tuple[Analysis, int]]:
+        """The analyses that the training data has, with their counts."""
+        return ((a, count) for a, count in zip(self.analyses, self.counts, strict=True) if count)
+
+    def analyse(self, tokens: Sequence[Token], pieces: Sequence[str]) -> Spans:
+        """An annotated sentence's words, given the pieces of its text."""
+        spans = []
+        for token, start, stop in align(tokens, pieces):
+            if token is None:
+                analysis = PLAIN
+            elif token.lemma in self._known:
+                form = "".join(pieces[start:stop])
+                analysis = Analysis(form, token.lemma, token.traits, token.morphs)
+            else:
+                analysis = Analysis(traits=token.traits)
+            spans.append((analysis, stop - start))
+        return spans
+
+    def look_up(self, pieces: Sequence[str]) -> Spans:
+        """A raw sentence's words: the longest known forms, each with its commonest analysis."""
+        edges = [
+            at in (0, len(pieces)) or not (pieces[at - 1][-1] + pieces[at][0]).isalnum()
+            for at in range(len(pieces) + 1)
+        ]
+        spans: Spans = []
+        start = 0
+        while start < len(pieces):
+            stops = (
+                range(min(start + _LONGEST_LOOK_UP, len(pieces)), start, -1) if edges[start] else ()
+            )
+            forms = (("".join(pieces[start:stop]), stop) for stop in stops if edges[stop])
+            known = (
+                (self._commonest[form], stop) for form, stop in forms if form in self._commonest
+            )
+            analysis, stop = next(known, (PLAIN, start + 1))
+            spans.append((analysis, stop - start))
+            start = stop
+        return spans
+
+    def store(self, spans: Spans, *, training: bool) -> list[int]:
+        """A number for each piece, adding new analyses to the lexicon."""
+        stored = []
+        for analysis, size in spans:
+            if analysis == PLAIN:
+                stored += [UNANNOTATED] * size
+                continue
+            index = self._indices.setdefault(analysis, len(self.analyses))
+            if index == len(self.analyses):
+                self.analyses.append(analysis)
+                self.counts.append(0)
+            self.counts[index] += training
+            stored += [FIRST_NUMBER + index] + [GOES_ON] * (size - 1)
+        return stored
+
+    def restore(self, stored: Iterable[int]) -> Spans:
+        """The inverse of `store`."""
+        spans: Spans = []
+        for number in stored:
+            if number == GOES_ON:
+                spans[-1] = spans[-1][0], spans[-1][1] + 1
+            else:
+                spans.append((self.analyses[number - FIRST_NUMBER] if number > UNK else PLAIN, 1))
+        return spans
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self.lemmas)
+
+    @cached_property
+    def _indices(self) -> dict[Analysis, int]:
+        return {analysis: index for index, analysis in enumerate(self.analyses)}
+
+    @cached_property
+    def _commonest(self) -> dict[str, Analysis]:
+        """By form. A word that was only seen with a space before it is known without, too."""
+        ranked = [a for a, _ in sorted(self.trained(), key=lambda entry: entry[1]) if a.lemma]
+        bare = {a.form.lstrip(MARK): a._replace(form=a.form.lstrip(MARK)) for a in ranked}
+        return bare | {analysis.form: analysis for analysis in ranked}
+
+
+def with_pieces(spans: Spans, pieces: Sequence[int]) -> list[Word]:
+    words, start = [], 0
+    for analysis, size in spans:
+        words.append(Word(analysis, pieces[start : start + size]))
+        start += size
+    return words

@@ -1,0 +1,57 @@
+"""``--task factored_translation``: a source of lemmas and traits, sparse or dense."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fairseq.dataclass import ChoiceEnum
+from fairseq.tasks import register_task
+
+from fairseq_ext.annotated.batches import SourceEncoder
+from fairseq_ext.annotated.raw import LEXICON, NONE
+from fairseq_ext.annotated.task import AnnotatedConfig, AnnotatedTask
+from fairseq_ext.errors import InputError
+from fairseq_ext.morphology.factors import MODES, Factors
+from fairseq_ext.plugin.generator import PieceGenerator
+from fairseq_ext.plugin.task import option
+from fairseq_ext.search.options import SearchOptions
+
+FACTOR_MODES: Any = ChoiceEnum(list(MODES))
+
+
+@dataclass
+class FactoredTranslationConfig(AnnotatedConfig):
+    factor_mode: FACTOR_MODES = option("sparse", "sparse, or the dense baselines: sum or concat")
+    linguistic_dropout: float = option(0.5, "the probability that a training word is plain pieces")
+
+
+@register_task("factored_translation", dataclass=FactoredTranslationConfig)
+class FactoredTranslationTask(AnnotatedTask):
+    REMEMBERED = ("traits", "factor_mode", "linguistic_dropout")
+
+    def reads_words(self, side: str) -> bool:
+        return side == "source"
+
+    def configure(self) -> None:
+        if not 0 <= self.cfg.linguistic_dropout <= 1:
+            raise InputError(
+                f"--linguistic-dropout is from 0 to 1, not {self.cfg.linguistic_dropout}"
+            )
+        mode, lexicon = str(self.cfg.factor_mode), self.lexicon("source")
+        self.factors = Factors(mode, lexicon, self.trait_choice(), self.src_dict.subwords.encode)
+        self.vocabularies.symbols["factor"] = self.factors.symbols
+        self.source_encoder = SourceEncoder(self.src_dict, self.cfg.left_pad_source, self.factors)
+
+    def check_raw_input(self, annotator: str) -> None:
+        # Sparse models always learn from the pieces of rare words. Dense ones give those traits.
+        untrained = (NONE,) if self.factors.mode == "sparse" else (NONE, LEXICON)
+        if annotator in untrained and not self.cfg.linguistic_dropout:
+            raise InputError(
+                "this model was trained with no --linguistic-dropout, so it can't read words that"
+                " lack their annotation; name a spaCy or Stanza pipeline with --annotator"
+            )
+
+    def build_generator(self, models: list, args: Any, **extras: Any) -> Any:
+        options = SearchOptions.from_args(args, extras)
+        if getattr(args, "score_reference", False):
+            return super().build_generator(models, args, **extras)
+        return PieceGenerator(options)
