@@ -13,7 +13,7 @@ gzip -cdf "$gold" | cut -f1 >"$out/gold.words"
 
 for kind in bpe unigram; do
   [[ -d $out/$kind ]] || show fairseq-ext prepare -s words --only-source --trainpref "$out/train" \
-    --subword-type $kind --vocab-size "$pieces" --destdir "$out/$kind"
+    --validpref "$out/train" --subword-type $kind --vocab-size "$pieces" --destdir "$out/$kind"
   python - "$out/$kind/sentencepiece.bpe.model" "$out/gold.words" >"$out/$kind.txt" <<'PYTHON'
 import sys, sentencepiece
 model = sentencepiece.SentencePieceProcessor(sys.argv[1])
