@@ -7,10 +7,10 @@ from fairseq.dataclass import ChoiceEnum
 from fairseq.tasks import register_task
 
 from fairseq_ext.annotated.batches import SourceEncoder
-from fairseq_ext.annotated.raw import LEXICON, NONE
 from fairseq_ext.annotated.task import AnnotatedConfig, AnnotatedTask
 from fairseq_ext.errors import InputError
 from fairseq_ext.morphology.factors import MODES, Factors
+from fairseq_ext.morphology.raw import LEXICON, NONE
 from fairseq_ext.plugin.generator import PieceGenerator
 from fairseq_ext.plugin.task import option
 from fairseq_ext.search.options import SearchOptions

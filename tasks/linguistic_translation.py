@@ -9,9 +9,9 @@ from fairseq.dataclass import ChoiceEnum
 from fairseq.tasks import register_task
 
 from fairseq_ext.annotated.batches import SourceEncoder
-from fairseq_ext.annotated.raw import NONE
 from fairseq_ext.annotated.task import AnnotatedConfig, AnnotatedTask
 from fairseq_ext.errors import InputError, refuse_options
+from fairseq_ext.morphology.raw import NONE
 from fairseq_ext.morphology.vocabularies import STRETCH, LinguisticVocabulary
 from fairseq_ext.plugin.task import option
 

@@ -100,3 +100,18 @@ def stock_folder_checkpoint(trained, stock_folder):
 def lm_checkpoint(trained, prepared):
     """A DPE language model of the source side."""
     return trained("lm", prepared, *DPE_LM, "--lang", "xs", "--max-update", 300)
+
+
+@pytest.fixture(scope="session")
+def treebanks(once):
+    """The same sentences as `corpus`, with CoNLL-U files beside them."""
+    return once(
+        "treebanks", lambda to: ext("synthetic", "--destdir", to, "--held-out", 40, "--conllu")
+    )
+
+
+@pytest.fixture(scope="session")
+def annotated(once, treebanks):
+    splits = [f"--{split}pref={treebanks / split}" for split in ("train", "valid", "test")]
+    options = ["-s", "xs", "-t", "xt", *splits, "--vocab-size", 200, "--lemma-min-count", 20]
+    return once("annotated", lambda to: ext("prepare", *options, "--destdir", to))

@@ -7,20 +7,10 @@ from fairseq.data import ConcatDataset
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 
 from fairseq_ext.errors import InputError
-from fairseq_ext.folder.manifest import WORDS_SUFFIX, Manifest
+from fairseq_ext.folder.manifest import WORDS_SUFFIX
 from fairseq_ext.morphology.lexicon import Lexicon, with_pieces
 from fairseq_ext.morphology.words import PLAIN, Word
 from fairseq_ext.plugin.stored import find_parts
-
-
-def load_lexicon(folder: Path, language: str) -> Lexicon:
-    manifest = Manifest.load(folder)
-    if manifest is None or language not in manifest.lexicons:
-        raise InputError(
-            f"{folder} has no annotation for {language}. Make train.{language}.conllu with"
-            " fairseq-ext annotate, or bring factor files, and run fairseq-ext prepare on that"
-        )
-    return Lexicon.load(folder / manifest.lexicons[language])
 
 
 class StoredWords:

@@ -16,11 +16,12 @@ from fairseq.tasks.translation import TranslationConfig
 
 from fairseq_ext.annotated.batches import Encoded, SourceEncoder, WithWords
 from fairseq_ext.annotated.dictionary import AnnotatedDictionary
-from fairseq_ext.annotated.raw import LEXICON, RawReader
-from fairseq_ext.annotated.stored import StoredWords, load_lexicon
+from fairseq_ext.annotated.stored import StoredWords
 from fairseq_ext.errors import InputError, refuse_options
+from fairseq_ext.folder.annotation import load_lexicon
 from fairseq_ext.folder.binary import PAD, UNK
 from fairseq_ext.morphology.lexicon import Lexicon, with_pieces
+from fairseq_ext.morphology.raw import LEXICON, RawReader
 from fairseq_ext.morphology.words import PLAIN, TraitChoice, Word
 from fairseq_ext.plugin.task import BaseTranslationTask, option
 from fairseq_ext.segmentation.subwords import find_subword_model

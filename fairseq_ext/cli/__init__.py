@@ -5,11 +5,21 @@ import the machinery inside ``run``, so that ``--help`` answers at once.
 """
 
 import argparse
+import logging
 import os
 import sys
 from collections.abc import Sequence
 
-from fairseq_ext.cli import annotate, prepare, score_morphs, segment, show, synthetic, user_dir
+from fairseq_ext.cli import (
+    annotate,
+    explain,
+    prepare,
+    score_morphs,
+    segment,
+    show,
+    synthetic,
+    user_dir,
+)
 from fairseq_ext.errors import InputError
 
 COMMANDS = {
@@ -18,6 +28,7 @@ COMMANDS = {
     "prepare": prepare,
     "segment": segment,
     "show": show,
+    "explain": explain,
     "score-morphs": score_morphs,
     "synthetic": synthetic,
 }
@@ -33,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         summary = module.__doc__
         module.add_arguments(commands.add_parser(name, help=summary, description=summary))
     args = parser.parse_args(argv)
+    logging.basicConfig(level=logging.WARNING)  # or importing fairseq would log to standard output
     try:
         COMMANDS[args.command].run(args)
     except BrokenPipeError:  # as under `| head`; Python must not flush to the pipe again

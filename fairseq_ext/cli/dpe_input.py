@@ -1,6 +1,5 @@
 """The arguments that name a DPE model and a text, for ``segment`` and ``show``."""
 
-import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,7 +36,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def load_segmenter(args: Namespace) -> "Segmenter":
     """The model, checked against the folder."""
-    logging.basicConfig(level=logging.WARNING)  # or fairseq's import would log to standard output
     from fairseq_ext.dpe.segmenter import Segmenter
     from fairseq_ext.plugin.stored import dictionary_path
 

@@ -1,12 +1,24 @@
-"""The annotated half of ``prepare``: one language's lexicon, and its words' coverage."""
+"""A folder's annotation: each language's lexicon, and the coverage of its words."""
 
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_ext.corpus.sentence import Sentence
+from fairseq_ext.errors import InputError
+from fairseq_ext.folder.manifest import Manifest
 from fairseq_ext.morphology import stems
 from fairseq_ext.morphology.lexicon import Lexicon, known_lemmas
+
+
+def load_lexicon(folder: Path, language: str) -> Lexicon:
+    manifest = Manifest.load(folder)
+    if manifest is None or language not in manifest.lexicons:
+        raise InputError(
+            f"{folder} has no annotation for {language}. Make train.{language}.conllu with"
+            " fairseq-ext annotate, or bring factor files, and run fairseq-ext prepare on that"
+        )
+    return Lexicon.load(folder / manifest.lexicons[language])
 
 
 @dataclass(frozen=True)

@@ -64,19 +64,13 @@ class Inflector:
         return self.forms.get((lemma, traits)) or self._guess(lemma, traits)
 
     def _guess(self, lemma: str, traits: Traits) -> str:
-        wanted = set(traits)
-        nearest = (
-            [traits]
-            if traits in self._edits
-            else sorted(self._edits, key=lambda t: len(wanted ^ set(t)))
-        )
-        for similar in nearest[:1]:
-            if form := self.forms.get((lemma, similar)):
-                return form
-            for ending in _endings(lemma):
-                for edit, _ in self._edits[similar].get(ending, Counter()).most_common():
-                    if form := edit.apply(lemma):
-                        return form
+        if traits not in self._edits and self._edits:
+            wanted = set(traits)
+            return self(lemma, min(self._edits, key=lambda other: len(wanted ^ set(other))))
+        for ending in _endings(lemma):
+            for edit, _ in self._edits.get(traits, {}).get(ending, Counter()).most_common():
+                if form := edit.apply(lemma):
+                    return form
         return lemma
 
     @cached_property

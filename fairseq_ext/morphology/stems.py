@@ -1,7 +1,7 @@
 """Finds a lemma's stem in a form, and splits the form into morphs."""
 
+import random
 import unicodedata
-from collections import Counter
 from difflib import Match, SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
@@ -63,19 +63,16 @@ def require_morfessor() -> None:
 
 def learn_stem_morphs(lexicon: Lexicon) -> None:
     """Split the training data's stems further, as compounds need, with Morfessor Baseline."""
-    import random
-
     import morfessor
 
-    stems: Counter[str] = Counter()
-    for form, lemma in {(a.form.lstrip(MARK), a.lemma): 0 for a, _ in lexicon.trained() if a.lemma}:
-        if span := stem_span(form, lemma):
-            stems[form[span.start : span.stop]] = 1
+    words = {(a.form.lstrip(MARK), a.lemma): None for a, _ in lexicon.trained() if a.lemma}
+    spans = [(form, stem_span(form, lemma)) for form, lemma in words]
+    stems = dict.fromkeys(form[span.start : span.stop] for form, span in spans if span)
     if not stems:
         return
     random.seed(1)  # Morfessor shuffles with the global generator
     morfessor.utils.show_progress_bar = False
     model = morfessor.BaselineModel()
-    model.load_data([(count, stem) for stem, count in stems.items()])
+    model.load_data([(1, stem) for stem in stems])
     model.train_batch()
     lexicon.stem_morphs = {stem: parts for stem in stems if len(parts := model.segment(stem)) > 1}

@@ -20,7 +20,7 @@ _SPECIAL = {"<s>", "<pad>", "</s>", "<unk>"}
 
 
 def _with_traits(text: str, traits: Traits) -> str:
-    return f"{text} ⟨{chr(9).join(traits)}⟩"
+    return text + " ⟨" + "\t".join(traits) + "⟩"
 
 
 def parse(symbol: str) -> tuple[str, Traits | None]:
