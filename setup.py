@@ -40,6 +40,11 @@ setup(
     package_data={"fairseq_ext": ["py.typed"]},
     py_modules=["fairseq_ext_startup"],
     install_requires=["fairseq==0.12.2", *own_requirements()],
+    extras_require={
+        "spacy": ["spacy>=3.8"],
+        "stanza": ["stanza>=1.15"],
+        "morfessor": ["morfessor"],
+    },
     entry_points={"console_scripts": ["fairseq-ext = fairseq_ext.cli:main"]},
     cmdclass={"build_py": BuildWithStartupHook},
 )
