@@ -114,6 +114,12 @@ class Lexicon:
         return spans
 
     @cached_property
+    def given_morphs(self) -> dict[str, Sequence[str]]:
+        """By word: from the user's list, or else as the training data had them."""
+        seen = {a.form.lstrip(MARK): a.morphs for a, _ in self.trained() if a.morphs}
+        return {**seen, **self.listed_morphs}
+
+    @cached_property
     def _known(self) -> set[str]:
         return set(self.lemmas)
 

@@ -34,7 +34,7 @@ def split_morphs(analysis: Analysis, lexicon: Lexicon) -> list[tuple[str, bool]]
     """A word's morphs, and whether each is of the stem. The first keeps the word's mark."""
     form = analysis.form.lstrip(MARK)
     span = stem_span(form, analysis.lemma)
-    morphs = list(analysis.morphs or lexicon.listed_morphs.get(form, ()))
+    morphs = list(analysis.morphs or lexicon.given_morphs.get(form, ()))
     if "".join(morphs) != form:
         stem = form[span.start : span.stop]
         parts = [form[: span.start], *lexicon.stem_morphs.get(stem, [stem]), form[span.stop :]]

@@ -90,7 +90,7 @@ def test_it_learns_and_takes_raw_text_with_no_training_option_repeated(
     typed = interactive(
         tmp_path, checkpoint, *task, *bpe(tmp_path), stdin="\n".join([*lines, "☃ ▅x"])
     )
-    assert typed.texts("S")[-1] == "☃ ▅x" and "no --annotator" in typed.out
+    assert typed.texts("S")[-1] == "▁ ☃ ▁ ▅x" and "no --annotator" in typed.out
     assert bleu(typed.texts()[:-1], treebanks / "test.xt") > 60
     hub = BaseFairseqModel.from_pretrained(str(tmp_path), str(checkpoint), bpe="sentencepiece")
     assert hub.translate(lines) == typed.texts()[:-1]
