@@ -2,6 +2,7 @@
 
 import random
 import unicodedata
+from collections import Counter
 from difflib import Match, SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
@@ -65,14 +66,17 @@ def learn_stem_morphs(lexicon: Lexicon) -> None:
     """Split the training data's stems further, as compounds need, with Morfessor Baseline."""
     import morfessor
 
-    words = {(a.form.lstrip(MARK), a.lemma): None for a, _ in lexicon.trained() if a.lemma}
-    spans = [(form, stem_span(form, lemma)) for form, lemma in words]
-    stems = dict.fromkeys(form[span.start : span.stop] for form, span in spans if span)
+    stems: Counter[str] = Counter()
+    for analysis, count in lexicon.trained():
+        form = analysis.form.lstrip(MARK)
+        if span := stem_span(form, analysis.lemma):
+            stems[form[span.start : span.stop]] += count
     if not stems:
         return
     random.seed(1)  # Morfessor shuffles with the global generator
     morfessor.utils.show_progress_bar = False
     model = morfessor.BaselineModel()
-    model.load_data([(1, stem) for stem in stems])
+    # By log frequency: counting each stem once would cut up the common short ones.
+    model.load_data([(count.bit_length(), stem) for stem, count in stems.items()])
     model.train_batch()
     lexicon.stem_morphs = {stem: parts for stem in stems if len(parts := model.segment(stem)) > 1}
