@@ -57,8 +57,7 @@ class DpeLanguageModelingTask(CheckedTask):
     def load_dataset(
         self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
     ) -> None:
-        folders = utils.split_paths(self.cfg.data)
-        folder = Path(folders[(epoch - 1) % len(folders) if split == self.cfg.train_subset else 0])
+        folder = self.folder_of(split, epoch)
         parts = find_parts(folder, split, self.cfg.lang, combine)
         text = ConcatDataset([open_side(folder, side)[0] for side in parts])
         self.datasets[split] = self.build_dataset_for_inference(text, text.sizes)

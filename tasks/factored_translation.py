@@ -38,8 +38,18 @@ class FactoredTranslationTask(AnnotatedTask):
             )
         mode, lexicon = str(self.cfg.factor_mode), self.lexicon("source")
         self.factors = Factors(mode, lexicon, self.trait_choice(), self.src_dict.subwords.encode)
+        if len(self.factors.symbols) == 1:
+            raise InputError(
+                f"{self.folder} gives no factors, as no lemma is known: prepare it with lemmas or a"
+                " lower --lemma-min-count, or use --factor-mode sum, which needs only traits"
+            )
         self.vocabularies.symbols["factor"] = self.factors.symbols
         self.source_encoder = SourceEncoder(self.src_dict, self.cfg.left_pad_source, self.factors)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        dropout = state_dict.get("options", {}).get("linguistic_dropout", 0.0)
+        self.cfg.linguistic_dropout = min(self.cfg.linguistic_dropout, dropout)  # of an ensemble
 
     def check_raw_input(self, annotator: str) -> None:
         # Sparse models always learn from the pieces of rare words. Dense ones give those traits.

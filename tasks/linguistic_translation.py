@@ -3,7 +3,7 @@
 import copy
 from argparse import Namespace
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from fairseq.dataclass import ChoiceEnum
 from fairseq.tasks import register_task
@@ -27,6 +27,7 @@ class LinguisticTranslationConfig(AnnotatedConfig):
 @register_task("linguistic_translation", dataclass=LinguisticTranslationConfig)
 class LinguisticTranslationTask(AnnotatedTask):
     REMEMBERED = ("traits", "source_vocabulary", "target_vocabulary")
+    STOCK: ClassVar = {"source_vocabulary": "subword", "target_vocabulary": "subword"}
 
     def kind(self, side: str) -> str:
         return str(getattr(self.cfg, f"{side}_vocabulary"))
@@ -48,6 +49,8 @@ class LinguisticTranslationTask(AnnotatedTask):
                     self.kind(side), self.lexicon(side), choice
                 )
                 extra[side] = dictionary.vocabulary.symbols
+                if not extra[side]:
+                    raise InputError(f"{self.folder} has no known {side} lemma to make symbols of")
         joint = self.src_dict == self.tgt_dict  # stays joint, for --share-all-embeddings
         for side, dictionary in dictionaries.items():
             dictionary.extend(extra["source"] + extra["target"] if joint else extra[side])

@@ -32,22 +32,20 @@ def report(
 ) -> Iterator[Row]:
     """A row for the whole set, then one for each trait that at least ``least`` sentences have."""
     languages = translator.task.cfg.source_lang, translator.task.cfg.target_lang
-    source, target = (open_side(folder, *find_parts(folder, split, x, False))[0] for x in languages)
-    lexicon = load_lexicon(folder, languages[0])
+    (source,), (target,) = (find_parts(folder, split, language, False) for language in languages)
+    lexicon, references = load_lexicon(folder, languages[0]), open_side(folder, target)[0]
     choice.require_among({trait for analysis in lexicon.analyses for trait in analysis.traits})
-    words = StoredWords.open(folder, split, languages[0], source, lexicon, combine=False)
-    if not words.is_annotated:
-        raise InputError(f"the {languages[0]} {split} data in {folder} has no annotation")
+    if not StoredWords.exist(folder / source.stem):
+        raise InputError(f"{folder / source.stem} has no annotation")
+    words = StoredWords(folder / source.stem, lexicon)
 
     groups = defaultdict(list)
     for batch in tqdm(translator.batches(split), "translating", unit=" batches", disable=None):
-        results = zip(translator.translate(batch), translator.nats(batch), strict=True)
-        for number, (output, nats) in zip(batch["id"].tolist(), results, strict=True):
+        for number, *result in translator.results(batch):
             traits = {trait for word in words[number] for trait in choice.of(word.analysis)}
-            result = output, translator.text(target[number]), nats, len(target[number])
             for name in (ALL, *traits):
-                groups[name].append(result)
+                groups[name].append([*result, len(references[number])])
     for name in (ALL, *sorted(n for n in groups if n != ALL and len(groups[n]) >= least)):
-        outputs, references, losses, sizes = zip(*groups[name], strict=True)
-        bleu, chrf = (m.corpus_score(outputs, [references]).score for m in (BLEU(), CHRF()))
-        yield Row(name, len(outputs), bleu, chrf, sum(losses) / sum(sizes) / math.log(2))
+        outputs, wanted, losses, pieces = zip(*groups[name], strict=True)
+        bleu, chrf = (m.corpus_score(outputs, [wanted]).score for m in (BLEU(), CHRF()))
+        yield Row(name, len(outputs), bleu, chrf, sum(losses) / sum(pieces) / math.log(2))

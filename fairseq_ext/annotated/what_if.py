@@ -26,14 +26,13 @@ def compare(translator: Translator, text: str, which: str, changes: list[str]) -
     (words,) = task.words_of([task.src_dict.encode_line(text).tolist()[:-1]])
     at = _find(words, which)
     versions = [words, [*words[:at], _changed(task, words[at], changes), *words[at + 1 :]]]
-    sample = {"annotated": True, "net_input": task.source_encoder(versions)}
     return [
         Version(
             task.src_dict.string([piece for word in own for piece in word.pieces], "sentencepiece"),
             task.trait_choice().of(own[at].analysis),
             translation,
         )
-        for own, translation in zip(versions, translator.translate(sample), strict=True)
+        for own, translation in zip(versions, translator.translate_words(versions), strict=True)
     ]
 
 

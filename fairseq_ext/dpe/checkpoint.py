@@ -1,13 +1,13 @@
 """Loads a DPE model from its checkpoint alone, which holds its vocabularies."""
 
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any, NamedTuple
 
 import torch
-from fairseq import checkpoint_utils, tasks
+from fairseq import tasks
 
 from fairseq_ext.errors import InputError
+from fairseq_ext.plugin.stored import read_checkpoint
 from fairseq_ext.plugin.vocabularies import KEY, VocabularyRecord
 
 _TASKS = ("dpe_translation", "dpe_language_modeling")
@@ -20,13 +20,8 @@ class Loaded(NamedTuple):
 
 def load_dpe(path: str | Path, *, cpu: bool) -> Loaded:
     """The model, on the current GPU if there is one and ``cpu`` is not set."""
-    if not Path(path).is_file():
-        raise InputError(f"found no checkpoint at {path}")
-    try:
-        state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
-        cfg, saved = state["cfg"], state["task_state"]
-    except (UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, TypeError):
-        raise InputError(f"{path} is not a whole fairseq checkpoint") from None
+    state = read_checkpoint(path)
+    cfg, saved = state["cfg"], state.get("task_state", {})
     if (name := cfg.task._name) not in _TASKS or KEY not in saved:
         raise InputError(f"{path} was trained with --task {name}, not {' or '.join(_TASKS)}")
     options = tasks.TASK_DATACLASS_REGISTRY[name]()

@@ -10,6 +10,7 @@ from fairseq_ext.corpus.output import new_folder
 from fairseq_ext.corpus.text import shard_of
 from fairseq_ext.dpe.segmenter import Pick, Segmenter
 from fairseq_ext.errors import InputError
+from fairseq_ext.folder import unknown
 from fairseq_ext.folder.binary import EOS, write_sentences
 from fairseq_ext.folder.manifest import FILE_NAME, Manifest
 from fairseq_ext.plugin.stored import Side, blocks, find_sides, open_side, rows
@@ -73,5 +74,5 @@ def _source_of(side: Side, sides: list[Side], segmenter: Segmenter, folder: Path
 def _is_small_file(path: Path) -> bool:
     name = path.name
     return path.is_file() and (
-        name.startswith("dict.") or name.endswith(".model") or "code" in name
+        name.startswith("dict.") or name.endswith((".model", unknown.SUFFIX)) or "code" in name
     )

@@ -11,12 +11,10 @@ import logging
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
 import torch
-from fairseq import utils
 from fairseq.data import Dictionary, FairseqDataset
 from fairseq.tasks.translation import TranslationConfig
 from omegaconf import II
@@ -191,7 +189,7 @@ class ResegmentingTask(BaseTranslationTask):
     def _sampler(self, side: str) -> _Method:
         name = str(self._names[side])
         folder, language = (
-            Path(utils.split_paths(self.cfg.data)[0]),
+            self.folder_of("", 1),
             self.vocabularies.languages[side],
         )
         named = getattr(self.cfg, f"{side}_subword_model")

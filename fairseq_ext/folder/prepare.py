@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from fairseq_ext.folder.annotation import LexiconPlan, WordEncoder
 from fairseq_ext.folder.binary import EOS, UNK, write_sentences
 from fairseq_ext.folder.manifest import WORDS_SUFFIX, Manifest
 from fairseq_ext.folder.subwords import Learn, learn_model
+from fairseq_ext.folder.unknown import UnknownText
 from fairseq_ext.morphology.lexicon import Lexicon
 
 JOINT_MODEL = "sentencepiece.bpe.model"  # the name that fairseq's hub interface looks for
@@ -173,7 +175,7 @@ def _encode(
     workers: int,
 ) -> dict[str, np.ndarray]:
     """Write the split's binary files, add to its figures, and count each side's pieces."""
-    writers, words = {}, {}
+    writers, words, unknown = {}, {}, {language: UnknownText() for language in sides}
     with ExitStack() as stack:
         for language, side in sides.items():
             stem = corpus.stem(split, language)
@@ -188,18 +190,24 @@ def _encode(
                 )
         total = figures["sentences"]
         pairs = tqdm(corpus.pairs(split), f"encoding {split}", total, unit=" lines", disable=None)
-        for chunk in chunks(pairs, _CHUNK):
+        for first, chunk in zip(count(0, _CHUNK), chunks(pairs, _CHUNK), strict=False):
             for language, sentences in zip(sides, zip(*chunk, strict=True), strict=True):
                 texts, model = [sentence.text for sentence in sentences], sides[language].model
-                writers[language].write(model.encode(texts, num_threads=workers))
+                encoded = model.encode(texts, num_threads=workers)
+                writers[language].write(encoded)
+                for number, ids in enumerate(encoded if split != "train" else ()):
+                    if UNK in ids:
+                        pieces = model.encode(texts[number], out_type=str)
+                        unknown[language].add(first + number, ids, pieces)
                 if language in words:
                     encoder, writer = words[language]
                     pieces = model.encode(texts, out_type=str, num_threads=workers)
                     writer.write(list(map(encoder.encode, sentences, pieces)))
     for language, writer in writers.items():
+        unknown[language].save(folder / corpus.stem(split, language))
         found = {"pieces": writer.counts.sum() - writer.counts[EOS], "unknown": writer.counts[UNK]}
         found |= words[language][0].figures if language in words else {}
-        figures |= {f"{name}.{language}": int(count) for name, count in found.items()}
+        figures |= {f"{name}.{language}": int(n) for name, n in found.items()}
     return {language: writer.counts for language, writer in writers.items()}
 
 

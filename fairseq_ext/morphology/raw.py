@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from fairseq_ext.corpus.annotators import Annotator, load_annotator
+from fairseq_ext.corpus.sentence import Token
 from fairseq_ext.errors import InputError
 from fairseq_ext.morphology.lexicon import Lexicon, Spans
-from fairseq_ext.morphology.words import MARK, PLAIN, TraitChoice
+from fairseq_ext.morphology.words import MARK, PLAIN, name_of
 from fairseq_ext.segmentation.text import join_pieces
 
 LEXICON, NONE = "lexicon", "none"
+_ENOUGH_TO_TELL = 3  # words
 
 
 class RawReader:
     """``annotator`` is a pipeline, or `LEXICON` to look words up, or `NONE` for plain pieces."""
 
-    def __init__(self, annotator: str, lexicon: Lexicon, choice: TraitChoice) -> None:
-        self.annotator, self._lexicon, self._choice = annotator, lexicon, choice
+    def __init__(self, annotator: str, lexicon: Lexicon) -> None:
+        self.annotator, self._lexicon, self._has_passed = annotator, lexicon, False
 
     def __call__(self, sentences: Sequence[Sequence[str]]) -> list[Spans]:
         """The words of each sentence of pieces."""
@@ -25,25 +27,21 @@ class RawReader:
         if self.annotator == LEXICON:
             return list(map(self._lexicon.look_up, sentences))
         annotated = self._pipeline.sentences(join_pieces(" ".join(s), MARK) for s in sentences)
-        spans = list(map(self._lexicon.analyse, (s.tokens for s in annotated), sentences))
-        traits = [
-            t for sentence in spans for analysis, _ in sentence for t in self._choice.of(analysis)
-        ]
-        known = sum(trait in self._trained for trait in traits)
-        words = sum(len(sentence.tokens) for sentence in annotated)
-        if self._trained and words >= 3 and 2 * known <= len(traits):
+        if not self._has_passed:
+            self._check([token for sentence in annotated for token in sentence.tokens])
+        return list(map(self._lexicon.analyse, (s.tokens for s in annotated), sentences))
+
+    def _check(self, tokens: list[Token]) -> None:
+        """Once there are a few words: a pipeline must name traits as the training data did."""
+        trained = {name_of(trait) for a, _ in self._lexicon.trained() for trait in a.traits}
+        given = {name_of(trait) for token in tokens for trait in token.traits}
+        if len(tokens) >= _ENOUGH_TO_TELL and trained and not trained & given:
             raise InputError(
-                f"--annotator {self.annotator} gave {len(traits)} traits for {words} words, and the"
-                f" model knows {known} of them; use the pipeline that labelled its training data"
+                f"--annotator {self.annotator} gives none of the training data's traits"
+                f" ({', '.join(sorted(trained))}); use the pipeline that labelled that"
             )
-        return spans
+        self._has_passed = len(tokens) >= _ENOUGH_TO_TELL
 
     @cached_property
     def _pipeline(self) -> Annotator:
         return load_annotator(self.annotator)
-
-    @cached_property
-    def _trained(self) -> set[str]:
-        return {
-            trait for analysis, _ in self._lexicon.trained() for trait in self._choice.of(analysis)
-        }

@@ -1,13 +1,15 @@
-"""Finding and reading the sentences in any fairseq data folder."""
+"""Finding and reading what fairseq stores: the sentences of any data folder, and checkpoints."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, count, takewhile
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
+from fairseq import checkpoint_utils
 from fairseq.data import Dictionary, data_utils
 from fairseq.data.indexed_dataset import infer_dataset_impl
 
@@ -71,3 +73,12 @@ def blocks(whole: range, size: int) -> Iterator[range]:
 
 def rows(dataset: Any, block: range) -> list[np.ndarray]:
     return [dataset[index].numpy() for index in block]
+
+
+def read_checkpoint(path: str | Path, overrides: dict[str, Any] | None = None) -> dict[str, Any]:
+    if not Path(path).is_file():
+        raise InputError(f"found no checkpoint at {path}")
+    try:
+        return checkpoint_utils.load_checkpoint_to_cpu(str(path), overrides)
+    except (UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, TypeError):
+        raise InputError(f"{path} is not a whole fairseq checkpoint") from None

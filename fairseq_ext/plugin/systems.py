@@ -32,6 +32,10 @@ SYSTEMS = (
 )
 
 
+def name_of(task: object) -> str:
+    return next((name for name, kind in TASK_REGISTRY.items() if kind is type(task)), "?")
+
+
 def check_fit(task: object, part: str, cfg: Any) -> None:
     """Refuse the ``part`` ("arch" or "criterion") that ``cfg`` names, unless it fits the task."""
     name = getattr(cfg, "_name", None) or getattr(cfg, part, None)
@@ -41,6 +45,5 @@ def check_fit(task: object, part: str, cfg: Any) -> None:
     takes_stock = not of_task or any(getattr(s, part) is None for s in of_task)
     if set(of_task) & set(of_part) or (takes_stock and not of_part):
         return
-    task_name = next((n for n, cls in TASK_REGISTRY.items() if cls is type(task)), "?")
     fitting = "; or ".join(map(str, dict.fromkeys(of_task + of_part)))
-    raise InputError(f"--{part} {name} does not fit --task {task_name}. Use {fitting}")
+    raise InputError(f"--{part} {name} does not fit --task {name_of(task)}. Use {fitting}")

@@ -9,6 +9,7 @@ from fairseq_ext.cli import main
 from fairseq_ext.corpus.formats import Format
 from fairseq_ext.folder.annotation import load_lexicon
 from fairseq_ext.folder.manifest import Manifest
+from fairseq_ext.folder.unknown import UnknownText
 from tests.commands import read, write
 from tests.folder.test_prepare import contents, prepare
 
@@ -25,8 +26,14 @@ def targets(folder, kind, split):
     task = tasks.TASK_REGISTRY["linguistic_translation"].setup_task(cfg)
     task.load_dataset(split)
     rows = [task.dataset(split)[i]["target"] for i in range(len(task.dataset(split)))]
+    unknown = UnknownText.load(folder / f"{split}.xs-xt.xt")
     linguistic = sum(int((row >= task.tgt_dict.pieces).sum()) for row in rows) / sum(map(len, rows))
-    return [task.tgt_dict.string(row, "sentencepiece") for row in rows], linguistic
+    return [
+        task.tgt_dict.string(
+            unknown.restore(n, row.tolist(), task.tgt_dict.add_symbol), "sentencepiece"
+        )
+        for n, row in enumerate(rows)
+    ], linguistic
 
 
 def test_the_pieces_are_those_of_the_plain_text(annotated, prepared):
@@ -56,12 +63,11 @@ def test_real_treebanks_come_back_too(name, shared, tmp_path):
     train, test = (
         [s.text for s in Format().read(tmp_path / f"{s}.xt.conllu")] for s in ("train", "test")
     )
-    alphabet = set("".join(train))
     for kind in ("lemmatized", "morph"):
         assert targets(folder, kind, "train")[0] == train
         text, linguistic = targets(folder, kind, "test")
         assert linguistic > 0.1
-        assert all(a == b for a, b in zip(text, test, strict=True) if alphabet.issuperset(b))
+        assert text == test
 
 
 def test_coverage_is_counted_and_unannotated_sentences_are_pieces(tmp_path, capsys):

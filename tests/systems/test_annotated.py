@@ -90,10 +90,76 @@ def test_it_learns_and_takes_raw_text_with_no_training_option_repeated(
     typed = interactive(
         tmp_path, checkpoint, *task, *bpe(tmp_path), stdin="\n".join([*lines, "☃ ▅x"])
     )
-    assert typed.texts("S")[-1] == "▁ ☃ ▁ ▅x" and "no --annotator" in typed.out
+    assert typed.texts("S")[-1] == "▁ ☃ ▁ ▅x" and "no --annotator" in typed.out + typed.err
     assert bleu(typed.texts()[:-1], treebanks / "test.xt") > 60
     hub = BaseFairseqModel.from_pretrained(str(tmp_path), str(checkpoint), bpe="sentencepiece")
     assert hub.translate(lines) == typed.texts()[:-1]
+
+
+def test_plain_sets_are_looked_up_and_printed_whole(model, annotated, treebanks, tmp_path):
+    for side in ("xs", "xt"):
+        write(tmp_path / f"t.{side}", [*read(treebanks / f"test.{side}"), "", "a ☃€b ☃"])
+    ext(
+        "prepare",
+        "-s",
+        "xs",
+        "-t",
+        "xt",
+        "--testpref",
+        tmp_path / "t",
+        "--vocab-from",
+        annotated,
+        "--destdir",
+        tmp_path / "d",
+    )
+    result = generate(tmp_path / "d", model("lemmatized"), *LINGUISTIC, *PLAIN)
+    assert (result.texts("S"), result.texts("T")) == (
+        read(tmp_path / "t.xs"),
+        read(tmp_path / "t.xt"),
+    )
+    assert result.texts()[-2] == ""
+    plain, stored = (
+        generate(d, model("lemmatized"), *LINGUISTIC, "--score-reference")
+        for d in (tmp_path / "d", annotated)
+    )
+    assert plain.scores()[:40] == pytest.approx(stored.scores(), abs=0.3)
+
+
+def test_a_recurrent_model_takes_a_linguistic_source(annotated, treebanks, tmp_path):
+    flags = [
+        *LINGUISTIC,
+        "--source-vocabulary",
+        "morph",
+        "--arch",
+        "lstm",
+        "--optimizer",
+        "sgd",
+        "--max-tokens",
+        500,
+    ]
+    sizes = [
+        f"--{name}=8"
+        for name in ("encoder-embed-dim", "decoder-embed-dim", "decoder-out-embed-dim")
+    ]
+    run("fairseq-train", annotated, *flags, *sizes, "--max-update", 3, "--save-dir", tmp_path)
+    checkpoint, options = (
+        tmp_path / "checkpoint_last.pt",
+        [*LINGUISTIC, "--max-len-b", 2, "--annotator", "lexicon"],
+    )
+    typed = interactive(annotated, checkpoint, *options, "--input", treebanks / "test.xs")
+    assert typed.scores() == pytest.approx(
+        generate(annotated, checkpoint, *options).scores(), abs=1e-5
+    )
+
+
+def test_a_checkpoint_with_other_options_is_refused_by_name(model, annotated, tmp_path):
+    assert "--task linguistic_translation" in refused(
+        "fairseq-generate", annotated, *FACTORED, "--path", model("morph")
+    )
+    resume = train_arguments(
+        annotated, tmp_path, *SPARSE, "--restore-file", model("sparse"), "--factor-mode", "sum"
+    )
+    assert "--factor-mode sparse, not sum" in refused("fairseq-train", *resume)
 
 
 def test_linguistic_dropout_lets_it_read_plain_pieces(model, annotated, treebanks):

@@ -50,6 +50,14 @@ def test_it_learns_and_scores_are_true_marginals(
     assert scored.scores() == pytest.approx(result.scores(), abs=1e-3)
 
 
+def test_unknown_characters_have_a_finite_score_and_are_printed(prepared, dpe_checkpoint, tmp_path):
+    lines = ["a ☃€b ☃", "没有空格"]
+    folder = with_test_set(prepared, tmp_path, lines, lines)
+    result = generate(folder, dpe_checkpoint, *DPE_TASK, *PLAIN, "--score-reference")
+    assert result.texts("S") == result.texts("T") == lines
+    assert all(map(math.isfinite, result.scores()))
+
+
 def test_score_reference_sums_to_the_validation_loss(prepared, dpe_checkpoint):
     result = run("fairseq-validate", prepared, *DPE_TASK, "--path", dpe_checkpoint,
                  "--max-tokens", 999, "--log-format", "json")  # fmt: skip
@@ -174,7 +182,7 @@ def test_long_news_lines_train_and_come_back_whole(shared, tmp_path):
 def test_position_limits_count_pieces(prepared, tmp_path):
     """The longest target has under 20 pieces, and over 40 characters."""
     result = train(prepared, tmp_path, *DPE, "--max-target-positions", 20, "--max-update", 1)
-    assert "invalid sizes" not in result.out
+    assert "invalid sizes" not in result.out + result.err
 
 
 @pytest.mark.parametrize(
