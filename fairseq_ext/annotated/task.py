@@ -27,7 +27,8 @@ from fairseq_ext.morphology.lexicon import Lexicon, with_pieces
 from fairseq_ext.morphology.raw import LEXICON, RawReader
 from fairseq_ext.morphology.words import PLAIN, TraitChoice, Word
 from fairseq_ext.plugin.stored import Side, find_parts, open_side
-from fairseq_ext.plugin.task import BaseTranslationTask, option
+from fairseq_ext.plugin.task import option
+from fairseq_ext.plugin.translation import BaseTranslationTask
 from fairseq_ext.segmentation.subwords import find_subword_model
 
 logger = logging.getLogger(__name__)
@@ -57,7 +58,6 @@ class AnnotatedTask(BaseTranslationTask):
         refused = ("left_pad_target", "load_alignments", "num_batch_buckets", "truncate_source")
         refuse_options(cfg, refused, "this task")
         super().__init__(cfg, src_dict, tgt_dict)
-        self.folder = self.folder_of("", 1)
         self._lexicons: dict[tuple[Path, str], Lexicon] = {}
         self._raw_reader: RawReader | None = None
         if not (model := find_subword_model(self.folder, cfg.source_lang, None)):

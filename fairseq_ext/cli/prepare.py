@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fairseq_ext.cli.arguments import positive
 from fairseq_ext.corpus.formats import FORMATS, Format
+from fairseq_ext.corpus.parallel import Corpus
 from fairseq_ext.errors import InputError
 
 DEFAULT_VOCAB_SIZE = 8000
@@ -47,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fairseq_ext.folder.annotation import LexiconPlan
-    from fairseq_ext.folder.prepare import Corpus, prepare
+    from fairseq_ext.folder.prepare import prepare
     from fairseq_ext.folder.subwords import Learn
 
     if not args.only_source and args.target_lang is None:

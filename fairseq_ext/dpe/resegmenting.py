@@ -9,7 +9,7 @@ resume changes it.
 import copy
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Optional
 
@@ -18,18 +18,15 @@ import torch
 from fairseq.data import Dictionary, FairseqDataset
 from fairseq.tasks.translation import TranslationConfig
 from omegaconf import II
-from torch import distributed
 
-from fairseq_ext.dpe.segmenter import Pick, Segmenter
+from fairseq_ext.dpe.splitters import SAMPLERS, DpeSplitter, SplitSide, Splitter, SubwordSplitter
 from fairseq_ext.errors import InputError, refuse_options
 from fairseq_ext.lattice.spelling import Spelling
-from fairseq_ext.plugin.stored import blocks, rows
-from fairseq_ext.plugin.task import BaseTranslationTask, option
+from fairseq_ext.plugin.task import option
+from fairseq_ext.plugin.translation import BaseTranslationTask
 from fairseq_ext.segmentation.subwords import Sentences, SubwordModel, find_subword_model
 
 logger = logging.getLogger(__name__)
-SAMPLERS = {"bpe-dropout": "bpe", "unigram": "unigram"}  # and the kind of model that each needs
-_BLOCK = 2000  # sentences that share a random generator
 
 
 @dataclass
@@ -46,24 +43,6 @@ class ResegmentingConfig(TranslationConfig):
     max_epoch: int = II("optimization.max_epoch")
 
 
-# New pieces from (sentences, their sources, a seed or None for the best, the first one's number).
-_Method = Callable[[Sentences, Sentences | None, Any, int], Sentences]
-
-
-class _InMemory:
-    """Sentences in one array, in place of a memory-mapped side."""
-
-    def __init__(self, tokens: np.ndarray, sizes: np.ndarray) -> None:
-        self._tokens, self.sizes, self._ends = tokens, sizes, sizes.cumsum()
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-    def __getitem__(self, index: int) -> torch.Tensor:
-        end = self._ends[index]
-        return torch.from_numpy(self._tokens[end - self.sizes[index] : end].astype(np.int64))
-
-
 class ResegmentingTask(BaseTranslationTask):
     def __init__(self, cfg: Any, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         refuse_options(cfg, ("load_alignments", "num_batch_buckets"), "this task")
@@ -74,7 +53,7 @@ class ResegmentingTask(BaseTranslationTask):
             )
         super().__init__(cfg, src_dict, tgt_dict)
         self._names = {side: getattr(cfg, f"{side}_segmenter", None) for side in self.SIDES}
-        self._segmenters: dict[str, Segmenter] = {}
+        self._splitters: dict[str, Splitter] = {}
         self._training: FairseqDataset | None = None
         self._epoch_iterator: object = None
 
@@ -139,17 +118,16 @@ class ResegmentingTask(BaseTranslationTask):
         """Sources in any of the vocabulary's pieces, split as the model's validation data was."""
         if not self._is_dpe("source"):
             return sources
-        return self._dpe("source")(sources, None, None, 0)
+        return self._splitter("source")(sources, None, (), 0)
 
     def _is_dpe(self, side: str) -> bool:
         return self._names[side] not in (None, *SAMPLERS)
 
     def _changing_sides(self) -> list[str]:
-        """The sides that differ between epochs. A DPE target follows its source."""
+        """The sides that differ between epochs. A target that is split given its source follows."""
         sides: list[str] = []
         for side in filter(self._names.get, self.SIDES):
-            is_random = not self._is_dpe(side) or self.cfg.dpe_temperature
-            if is_random or (sides and self._segmenter(side).needs_source):
+            if self._splitter(side).is_random or (sides and self._splitter(side).needs_source):
                 sides.append(side)
         return sides
 
@@ -157,79 +135,30 @@ class ResegmentingTask(BaseTranslationTask):
         """A copy of the pairs with new pieces on these sides; random ones in an ``epoch``."""
         pairs = copy.copy(pairs)
         for side in sides:
-            seed = (self.cfg.seed, epoch, self.SIDES.index(side)) if epoch else None
-            if side == "source":
-                pairs.src = self._split_side(side, pairs.src, None, seed)
-                pairs.sizes = pairs.src_sizes = pairs.src.sizes
-            elif pairs.tgt is not None:
-                pairs.tgt = self._split_side(side, pairs.tgt, pairs.src, seed)
-                pairs.tgt_sizes = pairs.tgt.sizes
-            if pairs.tgt is not None:
-                pairs.sizes = np.column_stack([pairs.src_sizes, pairs.tgt_sizes])
+            name, size = "src" if side == "source" else "tgt", len(self.vocabularies.symbols[side])
+            if (stored := getattr(pairs, name)) is not None:
+                seed = (self.cfg.seed, epoch, self.SIDES.index(side)) if epoch else ()
+                fresh = SplitSide(self._splitter(side), stored, pairs.src, seed, size)
+                logger.info(f"{side} split by {self._names[side]}: {fresh.sizes.sum():,} pieces")
+                vars(pairs).update({name: fresh, f"{name}_sizes": fresh.sizes})
+        both = pairs.src_sizes, pairs.tgt_sizes
+        pairs.sizes = pairs.src_sizes if pairs.tgt is None else np.column_stack(both)
         return pairs
 
-    def _split_side(self, side: str, stored: Any, source: Any, seed: tuple | None) -> _InMemory:
-        method = self._dpe(side) if self._is_dpe(side) else self._sampler(side)
-        shared = distributed.is_initialized()
-        rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
-        dtype = np.min_scalar_type(len(self.vocabularies.symbols[side]))
-        parts = []
-        for block in list(blocks(range(len(stored)), _BLOCK))[rank::ranks]:
-            sources = rows(source, block) if source is not None and self._is_dpe(side) else None
-            fresh = method(rows(stored, block), sources, seed, block.start)
-            parts.append((block.start, np.concatenate(fresh).astype(dtype), list(map(len, fresh))))
-        everyone: list[Any] = [parts] * ranks
-        if shared:
-            distributed.all_gather_object(everyone, parts)
-        _, tokens, sizes = zip(*sorted(part for own in everyone for part in own), strict=True)
-        result = _InMemory(np.concatenate(tokens), np.concatenate(sizes))
-        logger.info(f"{side} split by {self._names[side]}: {result.sizes.sum():,} pieces")
-        return result
+    def _splitter(self, side: str) -> Splitter:
+        if side not in self._splitters:
+            self._splitters[side] = self._build_splitter(side, str(self._names[side]))
+        return self._splitters[side]
 
-    def _sampler(self, side: str) -> _Method:
-        name = str(self._names[side])
-        folder, language = (
-            self.folder_of("", 1),
-            self.vocabularies.languages[side],
-        )
-        named = getattr(self.cfg, f"{side}_subword_model")
-        if not (path := find_subword_model(folder, language, named)):
+    def _build_splitter(self, side: str, name: str) -> Splitter:
+        cfg, symbols = self.cfg, self.vocabularies.symbols
+        if name not in SAMPLERS:
+            return DpeSplitter(name, side, symbols, cfg.dpe_temperature, cfg.cpu)
+        named, language = getattr(cfg, f"{side}_subword_model"), self.vocabularies.languages[side]
+        if not (path := find_subword_model(self.folder, language, named)):
             raise InputError(
-                f"{name} needs the SentencePiece model or subword-nmt codes that {folder} was made"
-                f" with; name them with --{side}-subword-model"
+                f"{name} needs the SentencePiece model or subword-nmt codes that {self.folder} was"
+                f" made with; name them with --{side}-subword-model"
             )
-        model = SubwordModel(path, Spelling(self.vocabularies.symbols[side]))
-        if model.kind != SAMPLERS[name]:
-            raise InputError(f"{name} needs a {SAMPLERS[name]} model, and {path} is {model.kind}")
-        noise = self.cfg.bpe_dropout if model.kind == "bpe" else self.cfg.unigram_alpha
-
-        def split(sentences: Sentences, _: Any, seed: tuple, first: int) -> Sentences:
-            texts = model.spelling.spell_each(sentences)
-            return model.split(texts, noise, np.random.default_rng([*seed, first]))
-
-        return split
-
-    def _segmenter(self, side: str) -> Segmenter:
-        path = str(self._names[side])
-        if side in self._segmenters:
-            return self._segmenters[side]
-        if not os.path.isfile(path):
-            raise InputError(
-                f"--{side}-segmenter takes {', '.join(SAMPLERS)} or a DPE checkpoint, and there is"
-                f" no file {path}"
-            )
-        segmenter = Segmenter(path, cpu=self.cfg.cpu)
-        if segmenter.needs_source and side == "source":
-            raise InputError(f"{path} needs a source of its own; split sources with a dpe_lm model")
-        symbols = self.vocabularies.symbols
-        segmenter.vocabularies.require({"source": symbols["source"], "target": symbols[side]}, path)
-        return self._segmenters.setdefault(side, segmenter)
-
-    def _dpe(self, side: str) -> _Method:
-        segmenter = self._segmenter(side)
-
-        def split(sentences: Sentences, sources: Any, seed: tuple | None, first: int) -> Sentences:
-            pick = Pick(1, self.cfg.dpe_temperature, seed) if seed else Pick()
-            return segmenter.resegment(sentences, sources, pick, first)
-
-        return split
+        noise = cfg.unigram_alpha if name == "unigram" else cfg.bpe_dropout
+        return SubwordSplitter(name, SubwordModel(path, Spelling(symbols[side])), noise)

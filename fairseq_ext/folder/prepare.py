@@ -2,7 +2,6 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count
@@ -12,10 +11,9 @@ import numpy as np
 import sentencepiece as spm
 from tqdm import tqdm
 
-from fairseq_ext.corpus.formats import Format
 from fairseq_ext.corpus.output import new_folder
-from fairseq_ext.corpus.sentence import Sentence
-from fairseq_ext.corpus.text import chunks, side_by_side
+from fairseq_ext.corpus.parallel import Corpus, is_kept
+from fairseq_ext.corpus.text import chunks
 from fairseq_ext.errors import InputError
 from fairseq_ext.folder.annotation import LexiconPlan, WordEncoder
 from fairseq_ext.folder.binary import EOS, UNK, write_sentences
@@ -26,38 +24,6 @@ from fairseq_ext.morphology.lexicon import Lexicon
 
 JOINT_MODEL = "sentencepiece.bpe.model"  # the name that fairseq's hub interface looks for
 _CHUNK = 5000  # sentences
-Pair = tuple[Sentence, ...]
-
-
-@dataclass(frozen=True)
-class Corpus:
-    source: str
-    target: str | None
-    prefixes: dict[str, str]  # by split
-    formats: dict[str, Format]  # for each side that is read, by language
-
-    @property
-    def sides(self) -> tuple[str, ...]:
-        return tuple(self.formats)
-
-    def paths(self, split: str) -> list[Path]:
-        return [form.find(f"{self.prefixes[split]}.{side}") for side, form in self.formats.items()]
-
-    def all_pairs(self, split: str) -> Iterator[Pair]:
-        paths = self.paths(split)
-        return side_by_side(list(map(Format.read, self.formats.values(), paths)), paths)
-
-    def pairs(self, split: str) -> Iterator[Pair]:
-        return (pair for pair in self.all_pairs(split) if _is_kept(split, pair))
-
-    def stem(self, split: str, side: str) -> str:
-        """The name that fairseq-preprocess gives one side's files."""
-        return f"{split}.{self.source}-{self.target}.{side}" if self.target else split
-
-
-def _is_kept(split: str, pair: Pair) -> bool:
-    """A training pair with a blank side is left out."""
-    return split != "train" or bool(pair[0].text and pair[-1].text)
 
 
 @dataclass
@@ -116,7 +82,7 @@ def _check(corpus: Corpus, split: str, sides: dict[str, _Side]) -> dict[str, int
     pairs = tqdm(corpus.all_pairs(split), f"reading {split}", unit=" lines", disable=None)
     for chunk in chunks(pairs, _CHUNK):
         total += len(chunk)
-        chunk = [pair for pair in chunk if _is_kept(split, pair)]
+        chunk = [pair for pair in chunk if is_kept(split, pair)]
         kept += len(chunk)
         for side, sentences in zip(sides.values(), zip(*chunk, strict=True), strict=False):
             tokens = [token for sentence in sentences for token in sentence.tokens]
