@@ -68,7 +68,7 @@ class DpeSplitter:
 
 
 class SplitSide:
-    """A whole side with new pieces, in one array. The ranks share the work, and each gets it all."""
+    """A whole side with new pieces, in one array. The ranks share the work; each gets it all."""
 
     def __init__(self, splitter: Splitter, stored: Any, source: Any, seed: Seed, size: int) -> None:
         shared = distributed.is_initialized()
