@@ -9,9 +9,11 @@ batch=(--max-tokens $((2100 * scale)))
 
 train dpe "$data" "${user_dir[@]}" --task dpe_translation --arch dpe_transformer \
   --criterion dpe_lattice "${batch[@]}"
+translate dpe "$data" "${user_dir[@]}" --task dpe_translation --dpe-search exact
+mv "$out/dpe.txt" "$out/dpe-exact.txt"
 translate dpe "$data" "${user_dir[@]}" --task dpe_translation
 
 train control "$data" --arch transformer --criterion label_smoothed_cross_entropy "${batch[@]}"
 translate control "$data"
 
-score control dpe
+score control dpe dpe-exact

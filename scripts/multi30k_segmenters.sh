@@ -25,4 +25,5 @@ train dpe-dpe "$data" "${task[@]}" "${stock[@]}" "${source_dpe[@]}" "${target_dp
 for system in bpe dropout dropout-dpe dpe-dpe; do
   translate $system "$data" "${task[@]}"
 done
-score dropout bpe dropout-dpe dpe-dpe
+score bpe dropout dropout-dpe dpe-dpe
+score dropout dropout-dpe

@@ -34,22 +34,32 @@ prefix() {
   echo "$corpus/$1"
 }
 
-show fairseq-ext prepare -s "$source" -t "$target" --trainpref "$(prefix train)" \
-  --validpref "$(prefix valid val dev)" --testpref "$(prefix test)" \
-  --vocab-size "$vocab_size" --destdir "$out/data"
+prepare=(fairseq-ext prepare -s "$source" -t "$target" --trainpref "$(prefix train)"
+  --validpref "$(prefix valid val dev)" --testpref "$(prefix test)" --destdir "$out/data")
+if ! show "${prepare[@]}" --vocab-size "$vocab_size" 2>&1 | tee "$out/prepare.log" >&2; then
+  # A small corpus can't fill the vocabulary, and the refusal says what it can.
+  vocab_size=$(grep -oE 'ask for at most [0-9]+' "$out/prepare.log" | grep -oE '[0-9]+')
+  show "${prepare[@]}" --vocab-size $((vocab_size * 3 / 4))
+fi
+
+# logged NAME COMMAND... shows the command, and keeps its many lines in a file unless it fails.
+logged() {
+  show_only "${@:2}"
+  "${@:2}" 2>&1 | tee "$out/$1" | sed -un 's/.*valid | \(epoch [0-9]*\) | .* subset\(.*\) | wps.*/\1\2/p' ||
+    { tail -n 20 "$out/$1" >&2 && exit 1; }
+}
 
 dpe=("$out/data" --user-dir "$(fairseq-ext user-dir)" --task dpe_translation
   --skip-invalid-size-inputs-valid-test)
-show fairseq-train "${dpe[@]}" --arch dpe_transformer_tiny --criterion dpe_lattice \
+logged train.log fairseq-train "${dpe[@]}" --arch dpe_transformer_tiny --criterion dpe_lattice \
   --{en,de}coder-layers=2 --{en,de}coder-embed-dim=$width --{en,de}coder-normalize-before \
   --share-all-embeddings --label-smoothing 0.1 --optimizer adam --adam-betas '(0.9,0.98)' \
   --lr 5e-3 --lr-scheduler inverse_sqrt --warmup-updates $warmup --max-tokens $tokens \
-  --max-update "$updates" --save-dir "$out" --no-epoch-checkpoints --log-format simple \
-  | tee "$out/train.log" | sed -n 's/.*valid | \(epoch [0-9]*\) | .* subset\(.*\) | wps.*/\1\2/p'
+  --max-update "$updates" --save-dir "$out" --no-epoch-checkpoints --log-format simple
 
 dpe+=(--path "$out/checkpoint_best.pt" --batch-size 128)
-show fairseq-generate "${dpe[@]}" --post-process sentencepiece --scoring sacrebleu >"$out/test.out"
-show fairseq-generate "${dpe[@]}" --score-reference >"$out/segmented.out"
+logged test.out fairseq-generate "${dpe[@]}" --post-process sentencepiece --scoring sacrebleu
+logged segmented.out fairseq-generate "${dpe[@]}" --score-reference
 
 printf '\nSome translations (S source, T reference, D model):\n'
 awk -F'\t' '/^[STD]-[0-2]\t/ { print "  " substr($1, 1, 1) "  " $NF }' "$out/test.out"

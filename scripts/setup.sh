@@ -4,9 +4,13 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=${FAIRSEQ_EXT_VENV:-$root/.venv}
 
+show_only() {
+  { printf '\n$' && printf ' %q' "$@" && printf '\n'; } >&2
+}
+
 # Prints a command, then runs it.
 show() {
-  { printf '\n$'; printf ' %q' "$@"; printf '\n'; } >&2
+  show_only "$@"
   "$@"
 }
 
