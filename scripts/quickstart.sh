@@ -14,6 +14,7 @@ fi
 source "$(dirname "$0")/setup.sh"
 mkdir -p "$root/runs"
 out=${OUT:-$(mktemp -d "$root/runs/quickstart-XXXX")}
+mkdir -p "$out"
 
 if [[ $# == 3 ]]; then
   corpus=$1 source=$2 target=$3
