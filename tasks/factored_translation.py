@@ -10,12 +10,14 @@ from fairseq_ext.annotated.batches import SourceEncoder
 from fairseq_ext.annotated.task import AnnotatedConfig, AnnotatedTask
 from fairseq_ext.errors import InputError
 from fairseq_ext.morphology.factors import MODES, Factors
-from fairseq_ext.morphology.raw import LEXICON, NONE
+from fairseq_ext.morphology.raw import LEXICON, NONE, RawReader
 from fairseq_ext.plugin.generator import PieceGenerator
 from fairseq_ext.plugin.task import option
 from fairseq_ext.search.options import SearchOptions
 
 FACTOR_MODES: Any = ChoiceEnum(list(MODES))
+# For a model that can read any word as pieces, those are better than a likely wrong analysis.
+_SURE_ENOUGH = 0.6
 
 
 @dataclass
@@ -51,7 +53,7 @@ class FactoredTranslationTask(AnnotatedTask):
         dropout = state_dict.get("options", {}).get("linguistic_dropout", 0.0)
         self.cfg.linguistic_dropout = min(self.cfg.linguistic_dropout, dropout)  # of an ensemble
 
-    def check_raw_input(self, annotator: str) -> None:
+    def raw_reader(self, annotator: str) -> RawReader:
         # Sparse models always learn from the pieces of rare words. Dense ones give those traits.
         untrained = (NONE,) if self.factors.mode == "sparse" else (NONE, LEXICON)
         if annotator in untrained and not self.cfg.linguistic_dropout:
@@ -59,6 +61,8 @@ class FactoredTranslationTask(AnnotatedTask):
                 "this model was trained with no --linguistic-dropout, so it can't read words that"
                 " lack their annotation; name a spaCy or Stanza pipeline with --annotator"
             )
+        least_share = _SURE_ENOUGH if self.cfg.linguistic_dropout else 0.0
+        return RawReader(annotator, self.lexicon("source"), least_share)
 
     def build_generator(self, models: list, args: Any, **extras: Any) -> Any:
         options = SearchOptions.from_args(args, extras)

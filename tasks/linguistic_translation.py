@@ -11,7 +11,7 @@ from fairseq.tasks import register_task
 from fairseq_ext.annotated.batches import SourceEncoder
 from fairseq_ext.annotated.task import AnnotatedConfig, AnnotatedTask
 from fairseq_ext.errors import InputError, refuse_options
-from fairseq_ext.morphology.raw import NONE
+from fairseq_ext.morphology.raw import NONE, RawReader
 from fairseq_ext.morphology.vocabularies import STRETCH, LinguisticVocabulary
 from fairseq_ext.plugin.task import option
 
@@ -57,9 +57,10 @@ class LinguisticTranslationTask(AnnotatedTask):
             self.vocabularies.symbols[side] = list(dictionary.symbols)
         self.source_encoder = SourceEncoder(self.src_dict, self.cfg.left_pad_source)
 
-    def check_raw_input(self, annotator: str) -> None:
+    def raw_reader(self, annotator: str) -> RawReader:
         if annotator == NONE:
             raise InputError("--annotator none: this model never saw its known words as pieces")
+        return RawReader(annotator, self.lexicon("source"))
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         """Position limits count pieces, so the model gets room for the symbols that they make."""

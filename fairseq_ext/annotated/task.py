@@ -73,8 +73,9 @@ class AnnotatedTask(BaseTranslationTask):
     def reads_words(self, side: str) -> bool:
         raise NotImplementedError
 
-    def check_raw_input(self, annotator: str) -> None:
-        """Refuse a way of reading raw text that the model has not been trained for."""
+    def raw_reader(self, annotator: str) -> RawReader:
+        """The reader of raw sources; refuses one that the model has not been trained for."""
+        raise NotImplementedError
 
     def lexicon(self, side: str, folder: Path | None = None) -> Lexicon:
         key = folder or self.folder, self.vocabularies.languages[side]
@@ -155,11 +156,9 @@ class AnnotatedTask(BaseTranslationTask):
         if not self.reads_words("source"):
             return [[Word(PLAIN, sentence)] for sentence in ids]
         if self._raw_reader is None:
-            annotator = self.cfg.annotator or LEXICON
-            self.check_raw_input(annotator)
+            self._raw_reader = self.raw_reader(self.cfg.annotator or LEXICON)
             if not self.cfg.annotator:
                 logger.warning("no --annotator: words are looked up in the training data's lexicon")
-            self._raw_reader = RawReader(annotator, self.lexicon("source"))
         pieces = [
             [symbols[p] if p != UNK else "\ufffd" for p in sentence] for sentence in sentences
         ]

@@ -1,7 +1,7 @@
 """What one language's training data says about its words: ``lexicon.LANG.json``."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +10,7 @@ from pathlib import Path
 from fairseq_ext.corpus.sentence import Token
 from fairseq_ext.errors import InputError
 from fairseq_ext.folder.binary import PAD, UNK
-from fairseq_ext.morphology.words import MARK, PLAIN, Analysis, Word, align
+from fairseq_ext.morphology.words import MARK, PLAIN, Analysis, TraitChoice, Word, align
 
 # A folder stores a number for each piece: the analysis of the word that it starts, or one of these.
 GOES_ON, UNANNOTATED, FIRST_NUMBER = PAD, UNK, UNK + 1
@@ -67,8 +67,11 @@ class Lexicon:
             spans.append((analysis, stop - start))
         return spans
 
-    def look_up(self, pieces: Sequence[str]) -> Spans:
-        """A raw sentence's words: the longest known forms, each with its commonest analysis."""
+    def look_up(self, pieces: Sequence[str], least_share: float = 0.0) -> Spans:
+        """A raw sentence's words: the longest known forms, each with its commonest reading.
+
+        A form stays pieces if that reading has under ``least_share`` of its uses.
+        """
         edges = [
             at in (0, len(pieces)) or not (pieces[at - 1][-1] + pieces[at][0]).isalnum()
             for at in range(len(pieces) + 1)
@@ -81,10 +84,11 @@ class Lexicon:
             )
             forms = (("".join(pieces[start:stop]), stop) for stop in stops if edges[stop])
             known = (
-                (self._commonest[form], stop) for form, stop in forms if form in self._commonest
+                (*self._commonest[form], stop) for form, stop in forms if form in self._commonest
             )
-            analysis, stop = next(known, (PLAIN, start + 1))
-            spans.append((analysis, stop - start))
+            analysis, share, stop = next(known, (PLAIN, 1.0, start + 1))
+            size = stop - start
+            spans += [(analysis, size)] if share >= least_share else [(PLAIN, 1)] * size
             start = stop
         return spans
 
@@ -128,11 +132,25 @@ class Lexicon:
         return {analysis: index for index, analysis in enumerate(self.analyses)}
 
     @cached_property
-    def _commonest(self) -> dict[str, Analysis]:
-        """By form. A word that was only seen with a space before it is known without, too."""
-        ranked = [a for a, _ in sorted(self.trained(), key=lambda entry: entry[1]) if a.lemma]
-        bare = {a.form.lstrip(MARK): a._replace(form=a.form.lstrip(MARK)) for a in ranked}
-        return bare | {analysis.form: analysis for analysis in ranked}
+    def _commonest(self) -> dict[str, tuple[Analysis, float]]:
+        """Each form's commonest lemma and traits, whatever its role, and their share of its uses.
+
+        A word that was only seen with a space before it is known without, too.
+        """
+        choice, examples = TraitChoice(None), {}
+        readings: dict[str, Counter[tuple]] = defaultdict(Counter)
+        for analysis, count in sorted(self.trained(), key=lambda entry: entry[1]):
+            if analysis.lemma:
+                reading = analysis.form, analysis.lemma, choice.of(analysis)
+                readings[analysis.form][reading] += count
+                examples[reading] = analysis
+        best = {
+            form: (examples[reading], count / counts.total())
+            for form, counts in readings.items()
+            for reading, count in counts.most_common(1)
+        }
+        bare = [(a._replace(form=form.lstrip(MARK)), share) for form, (a, share) in best.items()]
+        return {analysis.form: (analysis, share) for analysis, share in bare} | best
 
 
 def with_pieces(spans: Spans, pieces: Sequence[int]) -> list[Word]:

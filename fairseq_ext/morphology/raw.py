@@ -17,7 +17,8 @@ _ENOUGH_TO_TELL = 3  # words
 class RawReader:
     """``annotator`` is a pipeline, or `LEXICON` to look words up, or `NONE` for plain pieces."""
 
-    def __init__(self, annotator: str, lexicon: Lexicon) -> None:
+    def __init__(self, annotator: str, lexicon: Lexicon, least_share: float = 0.0) -> None:
+        self._least_share = least_share
         self.annotator, self._lexicon, self._has_passed = annotator, lexicon, False
 
     def __call__(self, sentences: Sequence[Sequence[str]]) -> list[Spans]:
@@ -25,7 +26,7 @@ class RawReader:
         if self.annotator == NONE:
             return [[(PLAIN, 1)] * len(pieces) for pieces in sentences]
         if self.annotator == LEXICON:
-            return list(map(self._lexicon.look_up, sentences))
+            return [self._lexicon.look_up(pieces, self._least_share) for pieces in sentences]
         annotated = self._pipeline.sentences(join_pieces(" ".join(s), MARK) for s in sentences)
         if not self._has_passed:
             self._check([token for sentence in annotated for token in sentence.tokens])

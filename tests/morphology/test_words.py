@@ -38,6 +38,7 @@ def test_raw_words_get_their_commonest_analysis_and_parts_of_words_none():
     cats = Analysis("▁cats", "cat", ("a=2",))
     found = lexicon.look_up(["▁cat", "s", ",", "▁cat", "s", "up", "▁(", "cat", "s"])
     assert found == [(cats, 2), *[(PLAIN, 1)] * 5, (cats._replace(form="cats"), 2)]
+    assert lexicon.look_up(["▁cat", "s"], least_share=0.7) == [(PLAIN, 1)] * 2
 
 
 @pytest.mark.parametrize(
