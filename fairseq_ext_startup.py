@@ -43,6 +43,9 @@ class _Finder:
     def find_spec(
         cls, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
+        if sys.meta_path[0] is not cls:  # as under pytest, whose finder would take hydra
+            sys.meta_path.remove(cls)
+            sys.meta_path.insert(0, cls)
         if name not in _callbacks:
             return None
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:

@@ -6,6 +6,7 @@ set -euo pipefail
 FAIRSEQ_EXT_VENV=active source "$(dirname "$0")/setup.sh"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+trap 'echo "Failed: $BASH_COMMAND" >&2' ERR
 cd "$work"
 "${PYTHON:-python3}" -m venv venv
 source venv/bin/activate
@@ -32,6 +33,9 @@ for package in ./fairseq_ext-*.whl "git+file://$root"; do
   } >log 2>&1 || { tail -n 40 log && exit 1; }
   grep -q 'Loaded checkpoint.*@ 2 updates' log
   [[ $(grep -c '^D-' log) == 16 ]]
+  pip install --quiet pytest # whose import hook must not hide hydra from ours
+  echo 'def test_import(): import fairseq' >run/test_import.py
+  pytest --quiet run/test_import.py >log || { tail -n 40 log && exit 1; }
   pip uninstall --quiet --yes fairseq-ext
   [[ -z $(find venv -iname '*fairseq?ext*') ]]
   rm -r run

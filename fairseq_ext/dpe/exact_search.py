@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from fairseq_ext.compiled import compiled
 from fairseq_ext.dpe.ensemble import Ensemble, Prefixes
 from fairseq_ext.folder.binary import EOS, UNK
 from fairseq_ext.lattice.trie import ROOT, Trie, child
@@ -78,7 +78,7 @@ class CharacterMoves:
         self._prefixes.advance(parents, np.where(masses > 0, symbols, UNK)[:, None], sentences)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _next_characters(
     trie: Trie, probs: np.ndarray, starts: Starts, limits: np.ndarray, alphabet_size: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +96,7 @@ def _next_characters(
     return masses, allowed
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _read(
     trie: Trie,
     probs: np.ndarray,

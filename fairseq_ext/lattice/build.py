@@ -4,9 +4,9 @@ from typing import TypedDict
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from fairseq_ext.compiled import compiled
 from fairseq_ext.folder.binary import EOS, PAD
 from fairseq_ext.lattice.spelling import Spelling
 from fairseq_ext.lattice.trie import ROOT, Trie, child
@@ -36,7 +36,7 @@ def build_lattices(spelling: Spelling, text: np.ndarray) -> Lattices:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def find_arcs(
     trie: Trie, text: np.ndarray, lengths: np.ndarray, limit: int
 ) -> tuple[np.ndarray, int]:
@@ -55,7 +55,7 @@ def find_arcs(
     return arcs, longest
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def describe(
     reversed_trie: Trie, read: np.ndarray, starts: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:

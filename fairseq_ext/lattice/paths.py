@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from fairseq_ext.compiled import compiled
 from fairseq_ext.lattice.backend import backend_for
 
 
@@ -49,7 +49,7 @@ def best_paths(scores: Tensor, lengths: Tensor, count: int) -> Iterator[Tensor]:
         yield torch.from_numpy(_trace(steps, rank, scores.shape[2])).to(scores.device)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _rank_paths(scores: np.ndarray, lengths: np.ndarray, count: int) -> np.ndarray:
     """``[b, t, r]``: the first arc of the r-th best path from t, and the rank of the rest."""
     batch, size, longest = scores.shape
@@ -71,7 +71,7 @@ def _rank_paths(scores: np.ndarray, lengths: np.ndarray, count: int) -> np.ndarr
     return steps
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _trace(steps: np.ndarray, first_rank: int, longest: int) -> np.ndarray:
     path = np.zeros((len(steps), steps.shape[1] - 1, longest), np.bool_)
     for b in range(len(steps)):

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from fairseq_ext.compiled import compiled
 
 ROOT = 0
 
@@ -38,7 +39,7 @@ def build_trie(pieces: dict[tuple[int, ...], int]) -> Trie:
     return Trie(*(np.array(column, np.int32) for column in columns))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def child(trie: Trie, node: int, character: int) -> int:
     """Where ``character`` leads from ``node``, or -1."""
     low, end = trie.children[node], trie.children[node + 1]

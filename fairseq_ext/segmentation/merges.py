@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from fairseq_ext.compiled import compiled
 
 ALWAYS = -1  # the rank of a merge that dropout never skips
 _NEVER = 1 << 30
@@ -37,7 +38,7 @@ def build_merges(
     return Merges(np.searchsorted(left, np.arange(alphabet_size + len(made) + 1)), *rest)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def apply_merges(
     merges: Merges,
     characters: np.ndarray,
@@ -76,7 +77,7 @@ def apply_merges(
     return lengths
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _entry(merges: Merges, symbols: np.ndarray, left: int, right: int, stop: int) -> int:
     if right >= stop:
         return -1

@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
+
+from fairseq_ext.compiled import compiled
 
 
 def choices(scores: Tensor, lengths: Tensor, *, best: bool) -> tuple[Tensor, Tensor]:
@@ -17,7 +18,7 @@ def flow(choices: Tensor) -> Tensor:
     return torch.from_numpy(_flow(choices.contiguous().numpy(force=True))).to(choices)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _choices(scores: np.ndarray, lengths: np.ndarray, best: bool) -> tuple[np.ndarray, np.ndarray]:
     batch, steps, longest = scores.shape
     total, chosen = np.full(batch, -np.inf), np.zeros_like(scores)
@@ -49,7 +50,7 @@ def _choices(scores: np.ndarray, lengths: np.ndarray, best: bool) -> tuple[np.nd
     return total, chosen
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _flow(chosen: np.ndarray) -> np.ndarray:
     batch, steps, longest = chosen.shape
     taken = np.empty_like(chosen)
