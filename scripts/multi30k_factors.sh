@@ -42,6 +42,7 @@ train morph "$data" "${linguistic[@]}" "${stock[@]}" --source-vocabulary morph
 flags+=(--max-epoch $((epochs * 3)))
 train control-5000 "$small" "${stock[@]}"
 train sparse-5000 "$small" "${sparse[@]}"
+train dense-5000 "$small" "${sparse[@]}" --factor-mode sum --linguistic-dropout 0
 
 # row LABEL NAME FOLDER FLAGS... prints BLEU and chrF on each test set.
 row() {
@@ -58,4 +59,4 @@ for name in dense sparse-no-dropout sparse; do row $name $name "$data" "${factor
 for raw in lexicon none; do row "sparse, $raw" sparse "$data" "${factored[@]}" --annotator $raw; done
 for name in lemmatized morph; do row $name $name "$data" "${linguistic[@]}"; done
 row control-5000 control-5000 "$small"
-row sparse-5000 sparse-5000 "$small" "${factored[@]}"
+for name in dense-5000 sparse-5000; do row $name $name "$small" "${factored[@]}"; done
