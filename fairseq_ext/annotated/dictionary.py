@@ -14,7 +14,7 @@ from fairseq_ext.segmentation.text import join_pieces
 
 
 class AnnotatedDictionary(Dictionary):
-    """A folder's pieces, then any linguistic symbols, up to ``size``.
+    """A folder's pieces, as many as ``pieces`` says, then any linguistic symbols.
 
     The stock commands take their dictionaries before they load a checkpoint, which says what the
     vocabulary is, so it is changed in place.
@@ -26,7 +26,7 @@ class AnnotatedDictionary(Dictionary):
     @classmethod
     def load(cls, path: Any) -> "AnnotatedDictionary":
         dictionary = super().load(path)
-        dictionary.pieces = dictionary.size = len(dictionary)
+        dictionary.pieces = len(dictionary)
         return dictionary
 
     def extend(self, symbols: list[str]) -> None:
@@ -36,7 +36,6 @@ class AnnotatedDictionary(Dictionary):
         del self.symbols[self.pieces :], self.count[self.pieces :]
         for symbol in symbols:
             self.add_symbol(symbol)
-        self.size = len(self)
 
     def encode_words(self, words: list[Word]) -> torch.Tensor:
         ids: list[int] = []

@@ -86,19 +86,19 @@ class AnnotatedTask(BaseTranslationTask):
     def trait_choice(self) -> TraitChoice:
         choice, sides = TraitChoice(self.cfg.traits), list(filter(self.reads_words, self.SIDES))
         if sides:
-            choice.require_among(
-                {t for s in sides for a, _ in self.lexicon(s).trained() for t in a.traits}
-            )
+            choice.require_among({t for side in sides for t in self.lexicon(side).trained_traits})
         return choice
 
-    def state_dict(self) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         values = {name: getattr(self.cfg, name) for name in self.REMEMBERED}
-        options = {n: v if isinstance(v, float | None) else str(v) for n, v in values.items()}
-        return super().state_dict() | {"options": options}
+        return {n: v if isinstance(v, float | None) else str(v) for n, v in values.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"options": self._options()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """The first checkpoint sets the options; the rest of an ensemble must agree."""
-        saved, own = state_dict.get("options", {}), self.state_dict()["options"]
+        saved, own = state_dict.get("options", {}), self._options()
         if not self._has_checkpoint and saved.keys() == own.keys() and saved != own:
             for name, value in saved.items():
                 setattr(self.cfg, name, value)
@@ -107,7 +107,7 @@ class AnnotatedTask(BaseTranslationTask):
         super().load_state_dict(state_dict)
 
     def check_checkpoint(self, state: dict[str, Any]) -> None:
-        own = self.state_dict()["options"]
+        own = self._options()
         saved = state.get("options", {name: self.STOCK.get(name, own[name]) for name in own})
         if saved.keys() != own.keys():
             raise InputError(f"the checkpoint was trained with --task {state['task']}")

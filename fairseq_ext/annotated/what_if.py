@@ -50,7 +50,7 @@ def _find(words: list[Word], which: str) -> int:
 def _changed(task: Any, word: Word, changes: list[str]) -> Word:
     """The word with other traits, and inflected for them, since some models read its form too."""
     lexicon, choice = task.lexicon("source"), task.trait_choice()
-    known = {trait for analysis, _ in lexicon.trained() for trait in choice.of(analysis)}
+    known = {trait for trait in lexicon.trained_traits if trait in choice}
     for change in changes:
         if change not in known and not any(
             t.startswith(change) and change[-1] == "=" for t in known

@@ -31,7 +31,7 @@ class Format:
 
     def find(self, stem: str) -> Path:
         """The file for a stem such as ``train.de``; a treebank goes before plain text."""
-        suffixes = {None: (".conllu", ""), "conllu": (".conllu", "")}.get(self.name, ("",))
+        suffixes = (".conllu", "") if self.name in (None, "conllu") else ("",)
         return _first_file([stem + suffix for suffix in suffixes])
 
     def read(self, path: Path) -> Iterator[Sentence]:

@@ -118,6 +118,10 @@ class Lexicon:
         return spans
 
     @cached_property
+    def trained_traits(self) -> set[str]:
+        return {trait for analysis, _ in self.trained() for trait in analysis.traits}
+
+    @cached_property
     def given_morphs(self) -> dict[str, Sequence[str]]:
         """By word: from the user's list, or else as the training data had them."""
         seen = {a.form.lstrip(MARK): a.morphs for a, _ in self.trained() if a.morphs}

@@ -34,7 +34,7 @@ class RawReader:
 
     def _check(self, tokens: list[Token]) -> None:
         """Once there are a few words: a pipeline must name traits as the training data did."""
-        trained = {name_of(trait) for a, _ in self._lexicon.trained() for trait in a.traits}
+        trained = set(map(name_of, self._lexicon.trained_traits))
         given = {name_of(trait) for token in tokens for trait in token.traits}
         if len(tokens) >= _ENOUGH_TO_TELL and trained and not trained & given:
             raise InputError(

@@ -34,8 +34,7 @@ class BaseTranslationTask(CheckedTask, TranslationTask):
     @classmethod
     def setup_task(cls, cfg: Any, **kwargs: Any) -> "BaseTranslationTask":
         folder = Path(utils.split_paths(cfg.data)[0])
-        if not folder.is_dir():
-            raise InputError(f"found no data folder at {folder}")
+        sides = find_sides(folder)  # refuses a missing folder
         if cfg.source_lang is None or cfg.target_lang is None:
             manifest = Manifest.load(folder)
             pair = [*manifest.subword_models] if manifest else infer_language_pair(folder)
@@ -47,7 +46,7 @@ class BaseTranslationTask(CheckedTask, TranslationTask):
                 cfg.source_lang or pair[0],
                 cfg.target_lang or pair[1],
             )
-        kinds = {storage_of(folder, side) for side in find_sides(folder)}
+        kinds = {storage_of(folder, side) for side in sides}
         if cfg.dataset_impl is None and len(kinds) == 1:
             cfg.dataset_impl = kinds.pop()
         cfg.upsample_primary = max(cfg.upsample_primary, 1)  # the default, -1, can't combine sets
