@@ -46,6 +46,18 @@ def lattice_losses(
         return _LatticeLoss.apply(*inputs, label_smoothing)
 
 
+def cross_entropy(
+    hidden: Tensor, weight: Tensor, targets: Tensor, *, label_smoothing: float = 0.0
+) -> tuple[Tensor, Tensor]:
+    """Each row's label-smoothed cross-entropy ``[N]``, and for logging its plain one.
+
+    For ``hidden [N, D]``, ``weight [V, D]`` and ``targets [N]``; a target of -1 is ignored.
+    """
+    lengths = (targets >= 0).int()
+    problem = hidden[:, None], weight, targets[:, None, None], lengths
+    return lattice_losses(*problem, label_smoothing=label_smoothing)
+
+
 @torch.no_grad()
 def arc_scores(hidden: Tensor, weight: Tensor, arcs: Tensor, lengths: Tensor) -> Tensor:
     """The log-probability ``[B, T, M]`` of each arc, or ``-inf``; arguments as `lattice_loss`."""
