@@ -20,7 +20,7 @@ held_out() {
 }
 
 held_out "$ladec" 1 english "${english[@]}"
-held_out "$ladec" 1 singular "${english[@]}" --where isPlural=0
+fairseq-ext caoss evaluate "$work/english" "${english[@]}" --compounds "$work/test" --families
 held_out "$dekor" 0 german "${german[@]}"
 fairseq-ext caoss fit "${english[@]}" --compounds "$ladec" --output "$work/ladec"
 fairseq-ext caoss evaluate "$work/ladec" "${english[@]}" --compounds "$ladec" \

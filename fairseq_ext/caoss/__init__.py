@@ -8,6 +8,7 @@ from fairseq_ext.caoss.composer import Composer, Composition
 from fairseq_ext.caoss.compounds import Compound, parse_split
 from fairseq_ext.caoss.evaluation import Evaluation, correlation
 from fairseq_ext.caoss.fitting import fit
+from fairseq_ext.caoss.folds import Folds
 from fairseq_ext.caoss.measures import measure
 from fairseq_ext.caoss.model import Model, Settings
 from fairseq_ext.caoss.sources import load_vectors
@@ -19,6 +20,7 @@ __all__ = [
     "Composition",
     "Compound",
     "Evaluation",
+    "Folds",
     "Model",
     "Settings",
     "Table",

@@ -1,16 +1,16 @@
 """A model with its vectors: composing pairs, also as if the model had not seen them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from fairseq_ext.caoss.compounds import Compound
 from fairseq_ext.caoss.fitting import fit, usable
+from fairseq_ext.caoss.folds import Folds
 from fairseq_ext.caoss.model import Model
 from fairseq_ext.caoss.neighbours import nearest
-from fairseq_ext.caoss.vectors import Vectors, cosine, spelling
+from fairseq_ext.caoss.vectors import Vectors, cosine
 from fairseq_ext.errors import InputError
 
 
@@ -55,7 +55,7 @@ class Composer:
             for query, found in zip(queries, best, strict=True)
         ]
 
-    def compose_all(self, compounds: Sequence[Compound], folds: int | None = None) -> Composition:
+    def compose_all(self, compounds: Sequence[Compound], folds: Folds | None = None) -> Composition:
         """With ``folds``, no compound is composed by a model that saw it."""
         u, v, o = (self.vectors([row[part] for row in compounds]) for part in range(3))
         Mu, Hv, p, constant = np.empty((4, *u.shape), np.float32)
@@ -64,38 +64,23 @@ class Composer:
             p[rows], constant[rows] = Mu[rows] + Hv[rows] + model.intercept, model.mean
         return Composition(u, v, o, Mu, Hv, p, constant)
 
-    def seen(self, compounds: Sequence[Compound]) -> list[bool]:
-        """Whether the model learnt from each one's word, or from its pair under another word."""
-        return _overlap(compounds, self.model.compounds)
-
     def _models(
-        self, compounds: Sequence[Compound], folds: int | None
-    ) -> Iterator[tuple[np.ndarray, Model]]:
+        self, compounds: Sequence[Compound], folds: Folds | None
+    ) -> Iterator[tuple[np.ndarray | slice, Model]]:
         """Rows, and the model for them: itself, or a refit without one fold of those it saw."""
-        if folds is not None and folds < 2:
-            raise InputError(f"expected 2 folds or more, found {folds}")
-        seen = np.array(self.seen(compounds) if folds else [False] * len(compounds), bool)
-        yield ~seen, self.model
-        if not folds or not seen.any():
-            return
         training, settings = self.model.compounds, self.model.settings
+        if not folds or not (seen := folds.overlap(compounds, training)).any():
+            yield slice(None), self.model
+            return
         if lost := len(training) - len(usable(self.vectors, training, settings)):
             raise InputError(
                 f"cross-validation refits the model, and these vectors lack words of {lost:,} of"
                 f" its {len(training):,} compounds; give the vectors that it was fitted to"
             )
-        pairs = sorted({compound.pair for compound in compress(compounds, seen)})
-        dealt = np.random.default_rng(0).permutation(len(pairs)) % folds
-        fold_of = dict(zip(pairs, dealt, strict=True))
-        row_folds = np.where(seen, [fold_of.get(compound.pair, -1) for compound in compounds], -1)
-        for fold in range(min(folds, len(pairs))):
-            rows = row_folds == fold
-            leaks = _overlap(training, list(compress(compounds, rows)))
-            rest = [compound for compound, leak in zip(training, leaks, strict=True) if not leak]
+        yield ~seen, self.model
+        for rows, rest in folds.split(compounds, training):
+            if len(rest) < 2:
+                raise InputError(
+                    f"the model's {len(training)} compounds are too few to hold any out"
+                )
             yield rows, fit(self.vectors, rest, settings)
-
-
-def _overlap(compounds: Sequence[Compound], others: Sequence[Compound]) -> list[bool]:
-    pairs = {other.pair for other in others}
-    words = {spelling(other.compound, "lower") for other in others}
-    return [own.pair in pairs or spelling(own.compound, "lower") in words for own in compounds]

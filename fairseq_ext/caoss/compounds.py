@@ -15,11 +15,6 @@ class Compound(NamedTuple):
     head: str
     compound: str = ""  # as one word; a novel compound needs none
 
-    @property
-    def pair(self) -> tuple[str, str]:
-        """What makes two rows the same input, whatever their case."""
-        return self.modifier.lower(), self.head.lower()
-
 
 def parse_split(split: str) -> Compound:
     """Read ``sun_flower``, or with DEKOR's links, ``gast_+=e_buch``, which spells *gästebuch*.

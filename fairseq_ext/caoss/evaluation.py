@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from fairseq_ext.caoss.composer import Composer
 from fairseq_ext.caoss.compounds import Compound
 from fairseq_ext.caoss.fitting import usable
+from fairseq_ext.caoss.folds import Folds
 from fairseq_ext.caoss.measures import measure
 from fairseq_ext.caoss.neighbours import nearer
 from fairseq_ext.caoss.vectors import cosine, exists, spelling
@@ -35,9 +36,11 @@ class Correlation(NamedTuple):
 class Evaluation:
     """Every compound is composed by a model that did not see it."""
 
-    def __init__(self, composer: Composer, compounds: Sequence[Compound], folds: int = 5) -> None:
+    def __init__(
+        self, composer: Composer, compounds: Sequence[Compound], folds: Folds | None = None
+    ) -> None:
         self.composer, self.compounds = composer, compounds
-        self.parts = composer.compose_all(compounds, folds)
+        self.parts = composer.compose_all(compounds, folds or Folds())
 
     def ranks(self, *, all_words: bool = False) -> dict[str, RankSummary]:
         """Of each observed vector among the composed one's neighbours, by method.

@@ -1,8 +1,10 @@
 """Ridge regression from one decomposition, which serves every strength."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from fairseq_ext.caoss.neighbours import nearer
+from fairseq_ext.caoss.neighbours import BLOCK, nearer
 
 STRENGTHS = (1e-6, 1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3)  # times the mean eigenvalue
 MOST_JUDGED = 2000  # rows that cross-validation leaves out, one at a time
@@ -15,19 +17,19 @@ class Ridge:
     """
 
     def __init__(self, x: np.ndarray, y: np.ndarray, *, intercept: bool) -> None:
-        self.intercept, self.y = intercept, y
+        self.x, self.y, self.intercept = x, y, intercept
         self.x_mean = x.mean(axis=0, dtype=np.float64) * intercept
         self.y_mean = y.mean(axis=0, dtype=np.float64) * intercept
-        self.x = x = x - self.x_mean
         if len(x) > x.shape[1]:
-            values, axes = np.linalg.eigh(x.T @ x)
+            values, axes = np.linalg.eigh(sum(part.T @ part for part in _centred(x, self.x_mean)))
         else:
-            axes, singular, _ = np.linalg.svd(x.T, full_matrices=False)
+            axes, singular, _ = np.linalg.svd((x - self.x_mean).T, full_matrices=False)
             values = singular**2
         # Directions that the data do not span get no weight, as in NumPy's least squares.
         spanned = values > values.max() * len(values) * np.finfo(float).eps
         self.values, self.axes = values[spanned], axes[:, spanned]  # [R], [K, R]
-        self.targets = self.axes.T @ (x.T @ (y - self.y_mean))  # [R, D]
+        parts = zip(_centred(x, self.x_mean), _centred(y, self.y_mean), strict=True)
+        self.targets = self.axes.T @ sum(given.T @ wanted for given, wanted in parts)  # [R, D]
 
     def solve(self, ridge: float) -> tuple[np.ndarray, np.ndarray]:
         """``w`` [K, D] and ``b`` [D]."""
@@ -36,7 +38,7 @@ class Ridge:
 
     def left_out(self, rows: np.ndarray, ridge: float) -> np.ndarray:
         """What a fit to all other rows predicts for each of ``rows``, without refitting."""
-        x, y = self.x[rows] @ self.axes, self.y[rows]
+        x, y = (self.x[rows] - self.x_mean) @ self.axes, self.y[rows]
         scaled = x / (self.values + ridge)
         leverage = (scaled * x).sum(axis=1, keepdims=True) + self.intercept / len(self.x)
         return y - (y - self.y_mean - scaled @ self.targets) / (1 - leverage)
@@ -56,3 +58,8 @@ class Ridge:
 
         scale = self.values.sum() / self.x.shape[1]
         return min((float(f"{strength * scale:.3g}") for strength in STRENGTHS), key=loss)
+
+
+def _centred(rows: np.ndarray, mean: np.ndarray) -> Iterator[np.ndarray]:
+    """A block at a time, so that there is no float64 copy of the whole."""
+    return (rows[start : start + BLOCK] - mean for start in range(0, len(rows), BLOCK))

@@ -1,5 +1,6 @@
 """From what the user names to vectors: a file, a spaCy pipeline, a checkpoint, images."""
 
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -53,7 +54,11 @@ def _load_text(path: Path, wanted: Wanted, case: Case, **options: Path | None) -
             f"{path}: a pickle can run code, so it is not read;"
             " export it with gensim's save_word2vec_format"
         )
-    return Vectors(*read_text(path, wanted), case=case)
+    words, matrix = read_text(path, wanted)
+    if repeats := len(words) - len(set(words)):
+        note = "repeat a word, whose first vector counts; --image-vectors averages instead"
+        logging.getLogger(__name__).warning(f"{path}: {repeats:,} lines {note}")
+    return Vectors(words, matrix, case=case)
 
 
 def _from_spacy(name: str, case: Case) -> Vectors:

@@ -36,16 +36,19 @@ class Table:
                 f"{path}, line {line}: a quotation mark is out of place ({error})"
             ) from None
         if len(self.rows) <= header:
-            raise InputError(f"{path} has no rows of compounds")
+            raise InputError(f"{path} has no rows of compounds; only a line feed ends a row")
+        self._top = min(self.rows)
         self.header = (
-            self.rows.pop(min(self.rows))
+            self.rows.pop(self._top)
             if header
             else [str(at + 1) for at in range(max(map(len, self.rows.values())))]
         )
         width = len(self.header)
         for line, row in self.rows.items():
             if "".join(row[width:]).strip():
-                raise InputError(f"{path}, line {line}: {len(row)} cells under {width} columns")
+                raise InputError(
+                    f"{path}, line {line}: {len(row)} cells, and line {self._top} has {width}"
+                )
             row[:] = row[:width] + [""] * (width - len(row))
 
     def __contains__(self, name: str) -> bool:
@@ -56,8 +59,9 @@ class Table:
         found = self._columns_named(name)
         if len(found) != 1:
             raise InputError(
-                f"{self.path}: expected one column {name!r}, found {len(found)} in the header"
-                f" ({', '.join(self.header)[:300]}); name the columns, or give --no-header"
+                f"{self.path}, line {self._top}: expected one column {name!r}, found {len(found)}"
+                f" in the header ({', '.join(self.header)[:300]});"
+                " name the columns, or give --no-header"
             )
         return [normalise(row[found[0]]) for row in self.rows.values()]
 

@@ -2,11 +2,11 @@
 
 import gzip
 import re
-import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from fairseq_ext.corpus.text import read_raw_lines
 from fairseq_ext.errors import InputError
 
 Wanted = Callable[[str], bool]
-NPZ_ERRORS = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+NPZ_ERRORS = (ValueError, KeyError, TypeError, AttributeError, EOFError, BadZipFile, zlib.error)
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _HEADER = re.compile(r"(\d+) +(\d+)")
 # A word ends where the numbers start: a few of GloVe's hold spaces.

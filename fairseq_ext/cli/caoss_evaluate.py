@@ -15,25 +15,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--all-words", action="store_true",
         help="rank among all words that have vectors (default: among the compounds)")
     # fmt: on
-    shared.add_folds_argument(parser)
+    shared.add_fold_arguments(parser)
     shared.add_model_arguments(parser)
     shared.add_table_arguments(parser)
 
 
 def run(args: Namespace) -> None:
     from fairseq_ext.caoss.evaluation import Correlation, Evaluation, RankSummary
+    from fairseq_ext.caoss.folds import Folds
     from fairseq_ext.caoss.table import write_tsv
 
+    folds = Folds(args.folds or shared.FOLDS, args.families)
     with new_file(args.output) as output:
         table, compounds = shared.read_table(args, may_be_novel=bool(args.ratings))
         ratings = {name: table.numbers(name) for name in args.ratings}
         composer = shared.read_composer(args, None if args.all_words else compounds)
         shared.report_gaps(composer.vectors, compounds)
-        if seen := sum(composer.seen(compounds)):
-            shared.say(
-                f"The model saw {seen:,} of these compounds, so refits without them judge them"
-            )
-        evaluation = Evaluation(composer, compounds, args.folds or shared.FOLDS)
+        if seen := folds.overlap(compounds, composer.model.compounds).sum():
+            shared.say(f"The model saw {seen:,} of these compounds; it is refitted without them")
+        evaluation = Evaluation(composer, compounds, folds)
         ranks = evaluation.ranks(all_words=args.all_words)
         if ranks:
             write_tsv(output, ["method", *RankSummary._fields], ([n, *r] for n, r in ranks.items()))

@@ -63,9 +63,11 @@ def add_table_arguments(parser: ArgumentParser) -> None:
     # fmt: on
 
 
-def add_folds_argument(parser: ArgumentParser) -> None:
+def add_fold_arguments(parser: ArgumentParser) -> None:
     text = f"cross-validate with K refits (default: {FOLDS})"
     parser.add_argument("--folds", type=partial(natural, least=2), metavar="K", help=text)
+    text = "hold out inflected forms together: the same modifier, and first letter of the head"
+    parser.add_argument("--families", action="store_true", help=text)
 
 
 def read_table(args: Namespace, *, may_be_novel: bool = False) -> tuple[Table, list[Compound]]:

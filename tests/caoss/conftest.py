@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from fairseq_ext.caoss import neighbours, ridge
 from fairseq_ext.cli import main
 from tests.commands import write
 
@@ -44,6 +45,12 @@ def plant(folder, noise, count=150, offset=0):
         table=("--compounds", write_table(folder / "table.tsv", rows)),
         model=folder / "model",
     )  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def several_blocks(monkeypatch):
+    for module in (neighbours, ridge):
+        monkeypatch.setattr(module, "BLOCK", 37)
 
 
 @pytest.fixture

@@ -1,16 +1,13 @@
 """``measure``, ``compose`` and ``evaluate``, against the formulas written out."""
 
+import re
+
 import numpy as np
 import pytest
 
-from fairseq_ext.caoss import correlation, neighbours
+from fairseq_ext.caoss import Compound, Folds, correlation
 from tests.caoss.conftest import WIDTH, cos, parse, write_table, write_vectors
-from tests.commands import write
-
-
-@pytest.fixture(autouse=True)
-def several_blocks(monkeypatch):
-    monkeypatch.setattr(neighbours, "BLOCK", 37)
+from tests.commands import ROOT, write
 
 
 def formulas(data, row):
@@ -76,6 +73,25 @@ def test_no_compound_is_scored_by_a_model_that_saw_its_word_or_its_pair(caoss, f
         fitted.weights = refit(fitted, seen)
         wanted = formulas(fitted, row)
         assert {name: float(found[name]) for name in wanted} == pytest.approx(wanted, abs=1e-5)
+
+
+def test_a_family_is_held_out_together_on_request():
+    training = [Compound("snow", head, f"snow{head}") for head in ("man", "Men", "ball")]
+    for families, left in ((False, training[1:]), (True, training[2:])):
+        ((rows, rest),) = Folds(families=families).split(
+            [Compound("sun", "hat"), training[0]], training
+        )
+        assert (rows.tolist(), rest) == ([False, True], left)
+
+
+@pytest.mark.parametrize("action", ["measure", "evaluate"])
+def test_families_reach_the_refits(caoss, fitted, tmp_path, action):
+    row = fitted.rows[0]  # every head starts with w
+    options = ["--compounds", write_table(tmp_path / "t", [row]), "--families"]
+    found = parse(caoss(action, fitted.model, *fitted.vectors, *options).out)[0]
+    fitted.weights = refit(fitted, [at for at, own in enumerate(fitted.rows) if own[0] == row[0]])
+    cosine = float(found.get("compositionality") or found["mean_cosine"])
+    assert cosine == pytest.approx(formulas(fitted, row)["compositionality"], abs=1e-5)
 
 
 def test_folds_do_not_depend_on_the_order_of_rows(caoss, fitted, tmp_path):
@@ -159,6 +175,18 @@ def test_correlations_are_scipys_on_the_cross_validated_measures(caoss, fitted, 
 
 def test_a_constant_rating_has_no_correlation():
     assert np.isnan(correlation([1, 2, 3], [4, 4, 4])[1:]).all()
+
+
+def test_the_manuals_python_runs(fitted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fitted.words |= {"river": fitted.words["w0"], "lamp": fitted.words["w1"]}
+    write_vectors(tmp_path / "vectors.txt", fitted.words)
+    write_table(tmp_path / "compounds.tsv", fitted.rows)
+    manual = (ROOT / "docs/caoss.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names := {})
+    p, reversal = fitted.compose("river", "lamp"), fitted.compose("lamp", "river")
+    np.testing.assert_allclose(names["vector"], p, atol=1e-5)
+    assert names["order"] == pytest.approx(cos(p, reversal), abs=1e-5)
 
 
 def test_on_ladec_caoss_outranks_every_baseline(caoss, shared, tmp_path):

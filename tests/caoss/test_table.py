@@ -25,7 +25,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     (b"modifier,head,compound\n", "has no rows"),
     (b"c1,c2,stim\na,b,c", r"column 'modifier', found 0 in the header \(c1, c2, stim\)"),
     (b"modifier,head,head\na,b,c", "column 'head', found 2"),
-    (b"modifier,head,compound\na,b,c\n\na,b,c,d", "line 4: 4 cells under 3 columns"),
+    (b"modifier,head,compound\na,b,c\n\na,b,c,d", "line 4: 4 cells, and line 1 has 3"),
     (b'modifier,head,compound\n"a,b,c\nd,e,f', "line 2: a quotation mark"),
     (b"modifier,head,compound\na,b,caf\xe9", "line 2: byte 8 is not UTF-8"),
 ])  # fmt: skip

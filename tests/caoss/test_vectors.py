@@ -37,6 +37,11 @@ def test_a_bad_file_is_refused_with_its_place(tmp_path, lines, message):
         load_vectors(write(tmp_path / "v.txt", lines), words=["a"])
 
 
+def test_a_repeated_word_is_reported(tmp_path, caplog):
+    load_vectors(write(tmp_path / "v", ["a 1 2", "a 3 4"]))
+    assert "1 lines repeat a word" in caplog.text
+
+
 def test_words_that_are_not_needed_take_no_memory(tmp_path):
     path = write(tmp_path / "v", (f"w{number}{' 0.5' * 300}" for number in range(5000)))
     tracemalloc.start()
