@@ -71,7 +71,10 @@ def run(args: Namespace) -> None:
             workers=args.workers,
         )
         sizes = _by_language(names, sizes * len(names) if len(sizes) == 1 else sizes, "--sizes")
-        study = compare(_by_language(names, args.files, "--langs"), sizes, args.output, options)
+        try:
+            study = compare(dict(zip(names, args.files, strict=True)), sizes, args.output, options)
+        except KeyboardInterrupt:
+            os._exit(130)  # Python's own exit aborts while a thread is still inside SentencePiece
     study.segmented = segmented
     with new_file(None) as out:
         if args.output:

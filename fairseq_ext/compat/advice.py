@@ -40,6 +40,9 @@ def conclusions(study: Study) -> Iterator[str]:
         size = sizes[language.name]
         if len(language.sizes) > 1 and size in (language.sizes[0], language.sizes[-1]):
             yield f"{size:,} is at the edge of the sizes measured for {language.name}."
+    if not _is_parallel(study):
+        counts = ", ".join(f"{one.name} has {one.lines:,}" for one in study.languages)
+        yield f"The files differ in their number of lines ({counts}), so each is prepared alone."
     if study.options.subword_type == "wordpiece":
         yield "prepare has no WordPiece, so the command learns BPE, its nearest relative."
     yield "Recommended sizes: " + ", ".join(f"{name} {size}" for name, size in sizes.items())
@@ -90,10 +93,14 @@ def prepare_commands(study: Study, links: Path) -> Iterator[str]:
         ]
         return shlex.join(["fairseq-ext", "prepare", *options, *rest])
 
-    first, *others = study.languages
-    if all(other.lines == first.lines for other in others):
-        return (command([first.name, other.name]) for other in others)
+    first, *others = sizes
+    if _is_parallel(study):
+        return (command([first, other]) for other in others)
     return (command([name], "--only-source") for name in sizes)
+
+
+def _is_parallel(study: Study) -> bool:
+    return len({language.lines for language in study.languages}) == 1
 
 
 def _prefix(study: Study, links: Path) -> str:

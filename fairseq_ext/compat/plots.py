@@ -76,7 +76,7 @@ def heatmap(grid: Grid, chosen: tuple[int, int] | None) -> Iterator[str]:
         yield f"<tr><th>{size:,}"
         for cell in ((row, column) for column in range(len(columns.sizes))):
             kind = "chosen" if cell == chosen else "tie" if ties[cell] else ""
-            ink = "#fff" if shades[cell] > 0.5 else "#000"
+            ink = "#fff" if shades[cell] > 0.58 else "#000"
             colours = f"color:{ink};background:hsl(212 70% {97 - 72 * shades[cell]:.0f}%)"
             noise = "" if grid.deviation is None else f"± {grid.deviation[cell]:.3f}"
             yield f'<td class="{kind}" style="{colours}">{stars[cell]} {grid.mean[cell]:.3f}'

@@ -10,7 +10,7 @@ import pytest
 import sentencepiece as spm
 
 from fairseq_ext.cli import main
-from fairseq_ext.compat import gap
+from fairseq_ext.compat import gap, measure_segmented
 from tests.commands import ext, read, write
 from tests.compat.conftest import table
 
@@ -27,14 +27,16 @@ def test_the_recommended_folder_has_the_measured_tokens_and_gap(compat, pair, ki
 
     prepare(compat(*pair, "--sizes", "80,120", "--sizes", "90,130", "--subword-type", kind, "--seeds", 2))  # fmt: skip
     best = min(table("out/gap.tsv"), key=lambda row: float(row["gap"]))
-    tokens = {(row["language"], row["size"]): int(row["tokens"]) for row in table("out/rates.tsv")}
+    rates = {(row["language"], row["size"]): row for row in table("out/rates.tsv")}
     logs = []
     for path, side in zip(pair, "ab", strict=True):
         name, size = best[f"language_{side}"], best[f"size_{side}"]
         model = spm.SentencePieceProcessor(f"data.xs-xt/sentencepiece.{name}.model")
         lines = model.encode(read(path), out_type=str)
-        assert (len(model), sum(map(len, lines))) == (int(size), tokens[name, size])
+        assert (len(model), sum(map(len, lines))) == (int(size), int(rates[name, size]["tokens"]))
         pieces = str(write(Path("pieces"), map(" ".join, lines)))
+        absolute = float(rates[name, size]["absolute_rate"])
+        assert measure_segmented(Path(pieces)).absolute_rate == pytest.approx(absolute)
         models = [Word2Vec(corpus_file=pieces, sg=1, min_count=1, workers=1, seed=s) for s in (0, 1)]  # fmt: skip
         logs.append([np.log(np.linalg.svd(m.wv.vectors.astype(float))[1][:40]) for m in models])
     gaps = np.square(np.subtract(*logs)).sum(1)
@@ -64,6 +66,7 @@ def test_three_languages_with_any_names_and_lengths(compat, pair):
     assert [row["language_b"] for row in rows] == ["xs"] * 4 + [odd] * 8
     assert [float(row["gap"]) == 0 for row in rows[:4]] == [True, False, False, True]
     assert {row["length_parity"] for row in rows[4:]} == {""}
+    assert "(one b has 200, xs has 200," in summary
     assert f"at size {table('out/curves.tsv')[0]['size_for_rate']} by its curve" in summary
     page = Path("out/report.html").read_text("utf-8")
     assert "<img" not in page and "<b>" not in page and "&lt;img src=x&gt;$_^$" in page
@@ -71,6 +74,16 @@ def test_three_languages_with_any_names_and_lengths(compat, pair):
     assert not re.search(r'(src|href)="[^#]', page)
     prepare(summary)
     assert all(Path(f"data.{name}/dict.txt").exists() for name in ("one b", "xs", odd))
+
+
+def test_a_treebank_is_measured_as_its_text_and_prepared_as_a_treebank(compat, treebanks, pair):
+    blocks = (treebanks / "train.xs.conllu").read_text("utf-8").split("\n\n")[:200]
+    treebank = write(Path("xs.conllu"), [f"{block}\n" for block in blocks])
+    prepare(compat(treebank, pair[1], "--sizes", 80))
+    assert Path("data.xs-xt/lexicon.xs.json").exists()
+    rates = table("out/rates.tsv")
+    compat(*pair, "--sizes", 80)
+    assert table("out/rates.tsv") == rates
 
 
 def test_an_interrupted_run_resumes_and_no_cell_serves_other_input(compat, pair, monkeypatch):
