@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+# Elsewhere bfloat16 products are emulated, and slower than float32's.
+HAS_BFLOAT16 = _HAS_ONEDNN and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 _SMALLEST = 1 << 23  # multiplications; below this, oneDNN's set-up costs more than it saves
 
 
@@ -16,9 +18,10 @@ def suits_onednn(left: Tensor, right: Tensor) -> bool:
     return (
         _HAS_ONEDNN
         and left.is_cpu
-        and left.dtype == right.dtype == torch.float32
+        and left.dtype == right.dtype
+        and (left.dtype == torch.float32 or (left.dtype == torch.bfloat16 and HAS_BFLOAT16))
         and left.numel() * len(right) >= _SMALLEST
-        and not torch.is_autocast_enabled("cpu")
+        and (not torch.is_autocast_enabled("cpu") or torch.get_autocast_dtype("cpu") == left.dtype)
     )
 
 
@@ -37,5 +40,6 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """``left @ right.T + bias`` for two matrices, outside autograd."""
     if not suits_onednn(left, right):
         return linear(left, right, bias)
+    bias = None if bias is None else bias.to(left.dtype)
     result = torch.ops.mkldnn._linear_pointwise(in_usual_rows(left), right, bias, "none", [], "")
     return result[: len(left)].detach()

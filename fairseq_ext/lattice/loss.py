@@ -1,4 +1,4 @@
-"""The lattice loss, fused with the output projection."""
+"""The lattice loss and the plain cross-entropy, each fused with the output projection."""
 
 from typing import Any
 
@@ -6,10 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from fairseq_ext.lattice.backend import LogitGradient, backend_for
-
-# The backward pass leaves out the rows that together hold under this share of the gradient.
-TOLERANCE = {torch.float64: 0.0, torch.float32: 5e-5, torch.float16: 5e-5, torch.bfloat16: 5e-4}
+from fairseq_ext.lattice.backend import LogitGradient, Projection, backend_for
 
 
 def lattice_loss(
@@ -39,109 +36,116 @@ def lattice_losses(
     hidden: Tensor, weight: Tensor, arcs: Tensor, lengths: Tensor, *, label_smoothing: float = 0.0
 ) -> tuple[Tensor, Tensor]:
     """`lattice_loss`, and beside it, for logging, the loss without smoothing."""
-    if not 0 <= label_smoothing < 1:
-        raise ValueError(f"label_smoothing must be in [0, 1), found {label_smoothing}")
-    inputs = _checked(hidden, weight, arcs, lengths)
-    with torch.autocast(hidden.device.type, enabled=False):
-        return _LatticeLoss.apply(*inputs, label_smoothing)
+    arcs, lengths = _lattices(hidden, weight, arcs, lengths)
+    return _Loss.apply(*_operands(hidden, weight), arcs, lengths, label_smoothing, False)
 
 
 def cross_entropy(
     hidden: Tensor, weight: Tensor, targets: Tensor, *, label_smoothing: float = 0.0
 ) -> tuple[Tensor, Tensor]:
-    """Each row's label-smoothed cross-entropy ``[N]``, and for logging its plain one.
+    """Each row's label-smoothed cross-entropy, and beside it, for logging, the plain one.
 
-    For ``hidden [N, D]``, ``weight [V, D]`` and ``targets [N]``; a target of -1 is ignored.
+    The first equals ``torch.nn.functional.cross_entropy(hidden @ weight.T, targets,
+    ignore_index=-1, reduction="none", label_smoothing=label_smoothing)``.
+
+    Args:
+        hidden: ``[N, D]`` decoder states.
+        weight: ``[V, D]`` output embeddings.
+        targets: ``[N]`` ids; a row with -1 is never read, and has no loss and no gradient.
+        label_smoothing: the share of the loss that goes to the uniform distribution.
+
+    Returns:
+        Two ``[N]`` losses in nats, in float32 (float64 for float64 inputs). The first is
+        differentiable in ``hidden`` and ``weight``.
     """
-    lengths = (targets >= 0).int()
-    problem = hidden[:, None], weight, targets[:, None, None], lengths
-    return lattice_losses(*problem, label_smoothing=label_smoothing)
+    if weight.dim() != 2 or hidden.shape != (*targets.shape, weight.shape[1]) or hidden.dim() != 2:
+        raise _misfit("hidden [N, D], weight [V, D] and targets [N]", hidden, weight, targets)
+    dense = torch.is_grad_enabled() and (hidden.requires_grad or weight.requires_grad)
+    arcs = targets.to(hidden.device).contiguous().view(-1, 1, 1)
+    return _Loss.apply(*_operands(hidden, weight), arcs, None, label_smoothing, dense)
 
 
 @torch.no_grad()
 def arc_scores(hidden: Tensor, weight: Tensor, arcs: Tensor, lengths: Tensor) -> Tensor:
     """The log-probability ``[B, T, M]`` of each arc, or ``-inf``; arguments as `lattice_loss`."""
-    hidden, weight, arcs, _ = _checked(hidden, weight, arcs, lengths)
-    with torch.autocast(hidden.device.type, enabled=False):
-        scores, _ = backend_for(hidden).project(hidden.flatten(0, 1), weight, arcs.flatten(0, 1))
-    return scores.view(arcs.shape)
+    arcs, _ = _lattices(hidden, weight, arcs, lengths)
+    inputs = *_operands(hidden, weight), arcs.flatten(0, 1)
+    return backend_for(hidden).project(*inputs, dense=False).scores.view(arcs.shape)
 
 
-def _checked(
+def _lattices(
     hidden: Tensor, weight: Tensor, arcs: Tensor, lengths: Tensor
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The arguments as the backends take them: one type, contiguous, no arc past an end."""
-    shapes = [tuple(tensor.shape) for tensor in (hidden, weight, arcs, lengths)]
+) -> tuple[Tensor, Tensor]:
+    """Arcs and lengths as the backends take them: contiguous, and no arc past an end."""
     if (
-        [len(shape) for shape in shapes] != [3, 2, 3, 1]
+        [tensor.dim() for tensor in (hidden, weight, arcs, lengths)] != [3, 2, 3, 1]
         or hidden.shape != (*arcs.shape[:2], weight.shape[1])
         or len(lengths) != len(hidden)
         or 0 in (*hidden.shape, *weight.shape, *arcs.shape)
     ):
-        raise ValueError(
-            "expected hidden [B, T, D], weight [V, D], arcs [B, T, M] and lengths [B], none empty;"
-            f" found {', '.join(map(str, shapes))}"
-        )
-    device = hidden.device
-    dtype = torch.promote_types(hidden.dtype, weight.dtype)
-    if torch.is_autocast_enabled(device.type):
-        dtype = torch.get_autocast_dtype(device.type)
-    lengths = lengths.to(device, torch.int32).contiguous()
+        wanted = "hidden [B, T, D], weight [V, D], arcs [B, T, M] and lengths [B], none empty"
+        raise _misfit(wanted, hidden, weight, arcs, lengths)
     _, steps, longest = arcs.shape
-    last = torch.arange(steps, device=device)[:, None] + torch.arange(longest, device=device)
-    arcs = arcs.to(device, torch.int32).where(last < lengths[:, None, None], -1)
-    return hidden.to(dtype).contiguous(), weight.to(dtype).contiguous(), arcs.contiguous(), lengths
+    lengths = lengths.to(hidden.device, torch.int64)
+    last = torch.arange(steps + longest - 1, device=hidden.device).unfold(0, longest, 1)  # t + k
+    arcs = arcs.to(hidden.device, torch.int32, copy=True, memory_format=torch.contiguous_format)
+    return arcs.masked_fill_(last >= lengths.view(-1, 1, 1), -1), lengths
 
 
-class _LatticeLoss(torch.autograd.Function):
+def _misfit(wanted: str, *found: Tensor) -> ValueError:
+    shapes = ", ".join(str(tuple(tensor.shape)) for tensor in found)
+    return ValueError(f"expected {wanted}; found {shapes}")
+
+
+def _operands(hidden: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Contiguous matrices of one type, which is autocast's if that is on."""
+    dtype = torch.promote_types(hidden.dtype, weight.dtype)
+    if torch.is_autocast_enabled(hidden.device.type):
+        dtype = torch.get_autocast_dtype(hidden.device.type)
+    return hidden.flatten(0, -2).to(dtype).contiguous(), weight.to(dtype).contiguous()
+
+
+class _Loss(torch.autograd.Function):
+    """Without ``lengths``, each sentence is one arc or none, and needs no dynamic programme."""
+
     @staticmethod
     def forward(
-        ctx: Any, hidden: Tensor, weight: Tensor, arcs: Tensor, lengths: Tensor, smoothing: float
+        ctx: Any,
+        hidden: Tensor,
+        weight: Tensor,
+        arcs: Tensor,
+        lengths: Tensor | None,
+        smoothing: float,
+        dense: bool,
     ) -> tuple[Tensor, Tensor]:
-        backend = backend_for(hidden)
-        scores, normalisers = backend.project(hidden.flatten(0, 1), weight, arcs.flatten(0, 1))
-        total, choices = backend.choices(scores.view(arcs.shape), lengths, best=False)
-        posteriors = backend.flow(choices)
-        loss, nll = (smoothing - 1) * total, -total
+        if not 0 <= smoothing < 1:
+            raise ValueError(f"label_smoothing must be in [0, 1), found {smoothing}")
+        backend, row_arcs = backend_for(hidden), arcs.flatten(0, 1)
+        *rows, ctx.kept = projection = backend.project(hidden, weight, row_arcs, dense=dense)
+        scores, uniform = projection.scores.view(arcs.shape), projection.uniform
+        if lengths is None:
+            posteriors = arcs >= 0
+            nll = scores.neg().masked_fill_(~posteriors, 0).view(-1)
+        else:
+            total, choices = backend.choices(scores, lengths, best=False)
+            posteriors, nll = backend.flow(choices), -total
+            if smoothing:
+                uniform = (posteriors * uniform.view(len(arcs), -1, 1)).sum((1, 2))
+        loss = (1 - smoothing) * nll
         if smoothing:
-            starts = posteriors.sum(2)  # [B, T]
-            mean_logits = hidden.to(total.dtype) @ weight.mean(0, dtype=total.dtype)
-            uniform = starts * (normalisers.view_as(starts) - mean_logits)
-            loss += smoothing * uniform.where(starts > 0, 0).sum(1)
-        ctx.save_for_backward(hidden, weight, arcs, scores, normalisers, posteriors)
-        ctx.smoothing = smoothing
+            loss.add_(uniform, alpha=smoothing)
+        ctx.save_for_backward(hidden, weight, row_arcs, posteriors, *rows)
+        ctx.smoothing = float(smoothing)
         ctx.mark_non_differentiable(nll)
+        ctx.set_materialize_grads(False)
         return loss, nll
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        hidden, weight, arcs, scores, normalisers, posteriors = ctx.saved_tensors
-        smoothing = ctx.smoothing
-        posteriors = (posteriors * upstream[:, None, None]).flatten(0, 1)  # [N, M]
-        row_weights, arc_weights = posteriors.sum(1), (1 - smoothing) * posteriors
-        # A row's gradient sums to zero, so its arcs' entries give its size within a factor of 2.
-        sizes = (row_weights[:, None] * scores.exp() - arc_weights).abs().sum(1)
-        sizes += smoothing * row_weights.abs()
-        rows = _rows_that_matter(sizes, TOLERANCE[hidden.dtype])
-        logits = LogitGradient(
-            arcs.flatten(0, 1), scores, normalisers, row_weights, arc_weights, smoothing, *rows
-        )
-        with torch.autocast(hidden.device.type, enabled=False):
-            of_hidden, of_weight = backend_for(hidden).gradients(
-                hidden.flatten(0, 1), weight, logits
-            )
-        return of_hidden.view_as(hidden), of_weight, None, None, None
-
-
-def _rows_that_matter(sizes: Tensor, tolerance: float) -> tuple[Tensor, Tensor]:
-    """The rows from the largest gradient down, and how many to keep; with no host sync.
-
-    Most characters are almost surely inside a piece, so their rows have next to no gradient. The
-    rows left out sum to under ``tolerance`` of the whole's norm, a bound that holds even if they
-    all point one way. An infinite or NaN row is kept, for loss scaling to see.
-    """
-    ascending, order = sizes.sort()
-    running = ascending.cumsum(0)
-    negligible = (running < tolerance * sizes.norm()) | (running == 0)
-    return order.flip(0), (~negligible).sum()
+    def backward(ctx: Any, upstream: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+        if upstream is None:
+            return (None,) * 6
+        hidden, weight, arcs, posteriors, scores, normalisers, uniform = ctx.saved_tensors
+        projection, ctx.kept = Projection(scores, normalisers, uniform, ctx.kept), None
+        logits = LogitGradient(arcs, projection, posteriors, upstream, ctx.smoothing)
+        return *backend_for(hidden).gradients(hidden, weight, logits), None, None, None, None

@@ -9,14 +9,16 @@ import torch
 def path(request, monkeypatch):
     """Each implementation, with tiles so small that the tests' shapes need several."""
     if request.param == "cpu":
-        projection = import_module("fairseq_ext.lattice.cpu.projection")
-        monkeypatch.setattr(projection, "ROWS", 5)
-        monkeypatch.setattr(projection, "COLUMNS", 16)
+        monkeypatch.setattr("fairseq_ext.lattice.cpu.projection.ROWS", 17)  # padded to 18
+        monkeypatch.setattr("fairseq_ext.lattice.cpu.projection.KEPT_BYTES", 30_000)
+        monkeypatch.setattr("fairseq_ext.lattice.cpu.block.COLUMNS", 16)
         return "cpu"
     pytest.importorskip("triton")
     kernels = import_module("fairseq_ext.lattice.gpu")
-    monkeypatch.setattr(sys.modules["fairseq_ext.lattice.gpu.gradients"], "BUFFER_BYTES", 1)
-    monkeypatch.setattr(sys.modules["fairseq_ext.lattice.gpu.projection"], "SPLITS", 2)
+    gradients = sys.modules["fairseq_ext.lattice.gpu.gradients"]
+    monkeypatch.setattr(gradients, "WORKSPACE_BYTES", 1)
+    monkeypatch.setattr(gradients, "PROGRAMS", 6)
+    monkeypatch.setattr("fairseq_ext.lattice.gpu.projection.PROGRAMS", 2)
     if request.param == "interpreter":
         if torch.cuda.is_available():
             pytest.skip("the kernels run on the GPU instead")
@@ -27,6 +29,15 @@ def path(request, monkeypatch):
 @pytest.fixture
 def device(path):
     return "cuda" if path == "cuda" else "cpu"
+
+
+@pytest.fixture(params=[torch.float16, torch.bfloat16], ids=str)
+def half(request, path, monkeypatch):
+    """Each half-precision type; bfloat16 with its own products, whatever the processor."""
+    if path == "interpreter" and request.param == torch.bfloat16:
+        pytest.skip("Triton's interpreter gets bfloat16 products wrong")
+    monkeypatch.setattr("fairseq_ext.products.HAS_BFLOAT16", True)
+    return request.param
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,10 @@ import sys
 import pytest
 import torch
 
-from fairseq_ext.lattice import arc_scores, lattice_loss, loss, reference_lattice_loss
+from fairseq_ext.lattice import arc_scores, lattice_loss, reference_lattice_loss
+from fairseq_ext.lattice.cpu.projection import rows_that_matter
 from tests.lattice.brute_force import enumerated_loss, random_problem
+from tests.lattice.compare import assert_no_worse_than_eager, assert_within, evaluate
 
 # batch, characters, longest piece, vocabulary, width
 ODD_SHAPES = [
@@ -16,22 +18,6 @@ ODD_SHAPES = [
     (9, 8, 11, 301, 70),
     (2, 6, 1, 9, 130),
 ]
-
-
-def evaluate(function, problem, dtype=torch.float64, device="cpu", **options):
-    """The losses, and both gradients of a weighted sum of them, in float64."""
-    hidden, weight = (x.to(device, dtype, copy=True).requires_grad_() for x in problem[:2])
-    losses = function(hidden, weight, problem[2].to(device), problem[3].to(device), **options)
-    losses.backward(torch.linspace(1, -0.7, len(losses)).to(losses))
-    return [x.detach().double().cpu() for x in (losses, hidden.grad, weight.grad)]
-
-
-def errors(found, wanted):
-    return [float((a - b).norm() / (b.norm() + 1e-9)) for a, b in zip(found, wanted, strict=True)]
-
-
-def assert_within(found, wanted, limit):
-    assert all(error < limit for error in errors(found, wanted)), errors(found, wanted)
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
@@ -52,17 +38,10 @@ def test_float64_is_exact(function, shape):
     torch.testing.assert_close(evaluate(function, problem, label_smoothing=0.2), wanted)
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("scale", [1.0, 5.0])
-def test_half_precision_is_no_worse_than_eager(dtype, scale, path, device):
-    if path == "interpreter" and dtype == torch.bfloat16:
-        pytest.skip("Triton's interpreter gets bfloat16 products wrong")
-    hidden, weight, *lattice = random_problem(2, 5, 31, 6, 333, 72, scale=scale)
-    problem = hidden.to(dtype), weight.to(dtype), *lattice
-    wanted = evaluate(reference_lattice_loss, problem, label_smoothing=0.1)
-    eager = evaluate(reference_lattice_loss, problem, dtype, device, label_smoothing=0.1)
-    fused = evaluate(lattice_loss, problem, dtype, device, label_smoothing=0.1)
-    assert all(a <= b for a, b in zip(errors(fused, wanted), errors(eager, wanted), strict=True))
+def test_half_precision_is_no_worse_than_eager(half, scale, device):
+    problem = random_problem(2, 5, 31, 6, 333, 72, scale=scale)
+    assert_no_worse_than_eager(lattice_loss, reference_lattice_loss, problem, half, device)
 
 
 def test_long_sentences_keep_their_precision(device):
@@ -82,9 +61,24 @@ def test_rows_left_out_of_the_backward_pass_stay_within_the_bound(smoothing, dev
     assert_within(found, wanted, 1e-4)
 
 
-def test_small_gradients_are_kept_when_all_are_small():
-    order, count = loss._rows_that_matter(torch.tensor([1e-9, 0.0, 3e-9, 1e-20]), 5e-5)
-    assert order[:count].tolist() == [2, 0]
+def rows_kept(sizes, path, device):
+    if path == "cpu":
+        return rows_that_matter(sizes, 5e-5).sort().values
+    from fairseq_ext.lattice.gpu.rows import select
+
+    order, count = select(sizes.to(device), 5e-5)
+    assert order.sort().values.tolist() == list(range(len(sizes)))
+    return order[:count].cpu()
+
+
+def test_small_gradients_are_kept_when_all_are_small(path, device):
+    assert rows_kept(torch.tensor([1e-9, 0.0, 3e-9, 1e-20]), path, device).tolist() == [0, 2]
+
+
+def test_the_rows_left_out_use_much_of_the_tolerance_and_no_more(path, device):
+    sizes = torch.rand(5001, generator=torch.Generator().manual_seed(0)).mul(-25).exp()
+    left_out = sizes.index_fill(0, rows_kept(sizes, path, device).long(), 0)
+    assert 0.4 < left_out.sum() / (5e-5 * sizes.norm()) < 1
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
@@ -154,6 +148,18 @@ def test_a_realistic_batch_matches_the_reference(where):
     wanted = evaluate(reference_lattice_loss, problem, label_smoothing=0.1)
     found = evaluate(lattice_loss, problem, torch.float32, where, label_smoothing=0.1)
     assert_within(found, wanted, 1e-4)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("size, width", [(1000, 128), (32000, 512), (64001, 1024)])
+def test_a_full_batch_on_a_gpu_keeps_its_bound(size, width, dtype):
+    problem = random_problem(13, 200, 40, 12, size, width, density=0.2, scale=3.0)
+    if dtype != torch.float32:
+        assert_no_worse_than_eager(lattice_loss, reference_lattice_loss, problem, dtype, "cuda")
+        return
+    wanted = evaluate(reference_lattice_loss, problem, device="cuda", label_smoothing=0.1)
+    assert_within(evaluate(lattice_loss, problem, dtype, "cuda", label_smoothing=0.1), wanted, 1e-4)
 
 
 def test_the_loss_needs_no_fairseq():

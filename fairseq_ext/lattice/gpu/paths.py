@@ -9,23 +9,29 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from fairseq_ext.lattice.gpu.tiles import lanes
+
+AHEAD = 4  # steps whose loads are in flight at once
+
 
 def choices(scores: Tensor, lengths: Tensor, *, best: bool) -> tuple[Tensor, Tensor]:
     batch, steps, longest = scores.shape
-    scores, lengths = scores.contiguous(), lengths.int().contiguous()
+    scores, lengths = scores.contiguous(), lengths.contiguous()
     total, chosen = scores.new_empty(batch), torch.zeros_like(scores)
-    ring = triton.next_power_of_2(longest)
+    ring = lanes(longest)
     with torch.cuda.device_of(scores):
-        _choices[batch,](scores, lengths, total, chosen, steps, longest, ring, best, num_warps=1)
+        _choices[batch,](
+            scores, lengths, total, chosen, steps, longest, ring, AHEAD, best, num_warps=1
+        )
     return total, chosen
 
 
 def flow(choices: Tensor) -> Tensor:
     batch, steps, longest = choices.shape
     choices = choices.contiguous()
-    taken, ring = torch.empty_like(choices), triton.next_power_of_2(longest)
+    taken, ring = torch.empty_like(choices), lanes(longest)
     with torch.cuda.device_of(choices):
-        _flow[batch,](choices, taken, steps, longest, ring, num_warps=1)
+        _flow[batch,](choices, taken, steps, longest, ring, AHEAD, num_warps=1)
     return taken
 
 
@@ -38,16 +44,17 @@ def _choices(
     steps: tl.tensor,
     longest: tl.tensor,
     RING: tl.constexpr,
+    AHEAD: tl.constexpr,
     BEST: tl.constexpr,
 ) -> None:
     sentence, lane = tl.program_id(0).to(tl.int64), tl.arange(0, RING)
     length = tl.load(lengths + sentence)
     fits = (length >= 0) & (length <= steps)
-    length = tl.where(fits, length, 0)
+    length = tl.where(fits, length, 0).to(tl.int32)
     # The ring holds beta minus `offset`, which keeps it near 0, where float32 is most precise.
     beta = tl.where(fits & (lane == (length & (RING - 1))), 0.0, float("-inf"))
     offset = tl.zeros((), tl.float64)
-    for done in range(length):
+    for done in tl.range(length, num_stages=AHEAD):
         t = length - 1 - done
         k = (lane - t - 1) & (RING - 1)
         at = (sentence * steps + t) * longest + k
@@ -70,11 +77,16 @@ def _choices(
 
 @triton.jit(do_not_specialize=["steps", "longest"])
 def _flow(
-    chosen: tl.tensor, taken: tl.tensor, steps: tl.tensor, longest: tl.tensor, RING: tl.constexpr
+    chosen: tl.tensor,
+    taken: tl.tensor,
+    steps: tl.tensor,
+    longest: tl.tensor,
+    RING: tl.constexpr,
+    AHEAD: tl.constexpr,
 ) -> None:
     sentence, lane = tl.program_id(0).to(tl.int64), tl.arange(0, RING)
     arriving = tl.where(lane == 0, 1.0, 0.0)
-    for t in range(steps):
+    for t in tl.range(steps, num_stages=AHEAD):
         k = (lane - t - 1) & (RING - 1)
         at = (sentence * steps + t) * longest + k
         here = tl.sum(tl.where(k == RING - 1, arriving, 0.0))
