@@ -9,6 +9,7 @@ from triton.compiler import ASTSource
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from fairseq_ext.lattice import backend, cross_entropy, gpu, lattice_loss
+from fairseq_ext.lattice.gpu import tiles, tiling
 from tests.lattice.brute_force import random_problem
 
 TARGET = GPUTarget("cuda", int(sys.argv[1]), 32)
@@ -25,8 +26,6 @@ def compile_only(kernel, *args, grid, warmup, **keywords):
         if name in keywords
     }
     values = dict(zip(kernel.arg_names, args, strict=False)) | keywords
-    if kernel.__name__ == "_select":
-        values["order"].zero_()  # torch indexes by it
     signature, constants, aligned = {}, {}, {}
     for index, parameter in enumerate(kernel.params):
         name, value = parameter.name, values[parameter.name]
@@ -57,6 +56,7 @@ def launch_all(dtype, *shape):
 
 triton.JITFunction.run = compile_only
 backend.import_module = lambda _: gpu
+tiles.is_hopper = tiling.is_hopper = lambda _: TARGET.arch == 90
 launch_all(torch.bfloat16, 2, 9, 16, 4096, 512)
 before = set(compiled)
 for batch in [(1, 1, 1), (16, 16, 7), (301, 113, 5)]:
@@ -65,4 +65,4 @@ assert set(compiled) == before, set(compiled) - before
 launch_all(torch.float32, 2, 9, 16, 4096, 512)
 launch_all(torch.float16, 2, 9, 37, 301, 70)
 launch_all(torch.float16, 1, 1, 1, 1, 1)
-assert len({name for name, _ in compiled}) == 9, list(compiled)
+assert len({name for name, _ in compiled}) == 11, list(compiled)

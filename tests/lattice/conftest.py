@@ -19,10 +19,11 @@ def path(request, monkeypatch):
     monkeypatch.setattr(gradients, "WORKSPACE_BYTES", 1)
     monkeypatch.setattr(gradients, "PROGRAMS", 6)
     monkeypatch.setattr("fairseq_ext.lattice.gpu.projection.PROGRAMS", 2)
-    if request.param == "interpreter":
+    if request.param == "interpreter":  # as on Hopper: aligned matrices move another way
         if torch.cuda.is_available():
             pytest.skip("the kernels run on the GPU instead")
         monkeypatch.setattr("fairseq_ext.lattice.backend.import_module", lambda _: kernels)
+        monkeypatch.setattr("fairseq_ext.lattice.gpu.tiles.is_hopper", lambda _: True)
     return request.param
 
 

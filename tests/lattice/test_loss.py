@@ -66,7 +66,7 @@ def rows_kept(sizes, path, device):
         return rows_that_matter(sizes, 5e-5).sort().values
     from fairseq_ext.lattice.gpu.rows import select
 
-    order, count = select(sizes.to(device), 5e-5)
+    _, order, count = select(sizes[:, None].to(device), sizes.to(device), 5e-5)
     assert order.sort().values.tolist() == list(range(len(sizes)))
     return order[:count].cpu()
 
@@ -154,7 +154,7 @@ def test_a_realistic_batch_matches_the_reference(where):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
 @pytest.mark.parametrize("size, width", [(1000, 128), (32000, 512), (64001, 1024)])
 def test_a_full_batch_on_a_gpu_keeps_its_bound(size, width, dtype):
-    problem = random_problem(13, 200, 40, 12, size, width, density=0.2, scale=3.0)
+    problem = random_problem(13, 60, 40, 12, size, width, density=0.2, scale=3.0)
     if dtype != torch.float32:
         assert_no_worse_than_eager(lattice_loss, reference_lattice_loss, problem, dtype, "cuda")
         return

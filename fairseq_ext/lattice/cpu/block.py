@@ -17,6 +17,7 @@ _ABSENT = -1e30  # in place of -inf, which could not be a row's top
 class Tile(NamedTuple):
     """`COLUMNS` logits of each row, without the arcs'. The rows are padded, as `Block`'s are."""
 
+    pieces: slice
     powers: Tensor  # [R, C], exp(logits - top)
     top: Tensor  # [R, 1]
     mass: Tensor  # [R, 1], the sum of the powers
@@ -45,7 +46,7 @@ class Block:
     def score(self) -> tuple[Tensor, Tensor]:
         """The arcs' log-probabilities, and each row's logsumexp."""
         logits = self.states.index_select(0, self.row).mul_(self.embeddings).sum(1)
-        tops, masses = zip(*(tile[1:] for tile in self.tiles()), strict=True)
+        tops, masses = zip(*((tile.top, tile.mass) for tile in self.tiles()), strict=True)
         top = torch.cat(tops, 1)
         highest = top.amax(1).scatter_reduce_(0, self.row, logits, "amax")
         mass = top.sub_(highest[:, None]).exp_().mul_(torch.cat(masses, 1)).sum(1)
@@ -64,14 +65,14 @@ class Block:
         # numpy asks for huge pages. Faulting in small ones can cost as much as the product.
         memory = torch.from_numpy(np.empty(self.nbytes(), np.uint8)).view(self.weight.dtype)
         places = memory.split(len(self.operand) * COLUMNS)
-        for place, (powers, top, mass) in zip(places, self._computed(), strict=True):
-            self._kept.append(Tile(place.view_as(powers).copy_(powers), top, mass))
+        for place, tile in zip(places, self._computed(), strict=True):
+            self._kept.append(tile._replace(powers=place.view_as(tile.powers).copy_(tile.powers)))
 
     def _computed(self) -> Iterator[Tile]:
-        slabs = self.weight.split(COLUMNS)
+        slabs = [slice(start, start + COLUMNS) for start in range(0, len(self.weight), COLUMNS)]
         counts = (self.piece // COLUMNS).bincount(minlength=len(slabs)).tolist()
         arcs = self.row.split(counts), (self.piece % COLUMNS).split(counts)
-        for slab, row, column in zip(slabs, *arcs, strict=True):
-            tile = product(self.operand, slab)
+        for pieces, row, column in zip(slabs, *arcs, strict=True):
+            tile = product(self.operand, self.weight[pieces])
             tile[row, column] = _ABSENT
-            yield Tile(tile, *exponentiate(tile))
+            yield Tile(pieces, tile, *exponentiate(tile))

@@ -70,13 +70,11 @@ def rows_that_matter(sizes: Tensor, tolerance: float) -> Tensor:
 
 def _through_tiles(block: Block, scale: Tensor, shift: Tensor, of_weight: Tensor) -> Tensor:
     """Sends ``scale * exp(logits - shift)`` back to the weights, and returns the states' share."""
-    of_states, start = torch.zeros_like(block.states), 0
-    for powers, top, _ in block.tiles():
-        pieces = slice(start, start := start + powers.shape[1])
+    of_states, turned = torch.zeros_like(block.states), block.states.T.contiguous()
+    for pieces, powers, top, _ in block.tiles():
         factors = scale * (top - shift).exp()  # cheaper to apply to the states than to the tile
         of_states.addcmul_(product(powers, block.weight[pieces].T), factors)
-        scaled = (block.states * factors).to(powers.dtype)
-        of_weight[pieces] += product(scaled.T, powers.T).T
+        of_weight[pieces].add_(product((turned * factors.T).to(powers.dtype), powers.T).T)
     return of_states
 
 

@@ -13,85 +13,108 @@ from torch import Tensor
 from fairseq_ext.lattice.backend import TOLERANCE, LogitGradient
 from fairseq_ext.lattice.gpu.rows import select, weigh
 from fairseq_ext.lattice.gpu.tiles import (
-    ceil_div,
-    lanes,
+    LOG2_E,
+    in_tiles,
+    load_rows,
     load_tile,
     logit_tile,
     multiply_add,
-    tiling,
+    store_tile,
 )
+from fairseq_ext.lattice.gpu.tiling import ceil_div, lanes, tiling
 
 WORKSPACE_BYTES = 272 << 20
 PROGRAMS = 256  # the fewest that share the gradient of the states, so that they fill the GPU
-SPAN = 256  # columns of the buffer that one program writes
+_GRAIN = 256  # of a slab's width; every side of a tile divides it
+_FEW = 16  # rows that a program takes where there is no product
 
 
 def gradients(hidden: Tensor, weight: Tensor, logits: LogitGradient) -> tuple[Tensor, Tensor]:
     (rows, longest), (size, width) = logits.arcs.shape, weight.shape
     if not rows:
         return torch.zeros_like(hidden), torch.zeros_like(weight)
-    _, softmax, tiles = tiling(hidden.dtype, width, hidden.device)
-    across = ceil_div(width, tiles.columns)
-    room = max(ceil_div(rows, tiles.rows), PROGRAMS // across)
+    _, softmax, tiles = tiling(weight)
+    across, uniform = ceil_div(width, tiles.columns), logits.smoothing / size
+    room = max(ceil_div(rows, tiles.rows), PROGRAMS // across)  # in tiles of rows
     shares = hidden.new_empty((room * tiles.rows, width), dtype=torch.float32)
     slab = _slab(size, rows * hidden.element_size(), taken=shares.nbytes + hidden.nbytes)
     buffer, of_weight = hidden.new_empty(rows, slab), torch.empty_like(weight)
+    # fmt: off
     with torch.cuda.device_of(hidden):
-        sizes, row_weights, entries = weigh(logits)
-        order, count = select(sizes, TOLERANCE[hidden.dtype])
-        states = hidden.index_select(0, order)
+        sizes, row_weights, entries = weigh(logits, uniform)
+        states, order, count = select(hidden, sizes, TOLERANCE[hidden.dtype])
+        rebuilt = (
+            in_tiles(states, softmax.rows, softmax.depth),
+            in_tiles(weight, softmax.columns, softmax.depth),
+            in_tiles(buffer, softmax.rows, softmax.columns),
+        )
+        multiplied = (
+            in_tiles(buffer, tiles.rows, tiles.depth), in_tiles(weight, tiles.depth, tiles.columns),
+            in_tiles(shares, tiles.rows, tiles.columns),
+            in_tiles(buffer, tiles.depth, tiles.rows), in_tiles(states, tiles.depth, tiles.columns),
+            in_tiles(of_weight, tiles.rows, tiles.columns),
+        )
         for start in range(0, size, slab):
-            shared = buffer, states, weight, count, start, slab, size
-            _write_buffer[ceil_div(rows, softmax.rows), slab // SPAN](
-                *shared, order, logits.projection.normalisers, row_weights, logits.arcs, entries,
-                logits.smoothing / size, longest, width, lanes(longest), SPAN, **softmax.options(),
-            )  # fmt: skip
+            _write_softmax[ceil_div(rows, softmax.rows), slab // softmax.columns](
+                *rebuilt, order, count, logits.projection.normalisers, row_weights, uniform,
+                start, slab, size, width, **softmax.options(),
+            )
+            _write_arcs[ceil_div(rows, _FEW),](
+                buffer, order, count, logits.arcs, entries, start, slab, longest,
+                ROWS=_FEW, ARCS=lanes(longest),
+            )
             _multiply_out[(room + slab // tiles.rows) * across,](
-                *shared, shares, of_weight, room, width, **tiles.options()
+                *multiplied, count, room, start, slab, size, width, **tiles.options()
             )
         of_hidden = states  # whose memory is free again
-        _join_shares[ceil_div(rows, 16), ceil_div(width, 128)](
-            shares, order, count, of_hidden, rows, room, width, tiles.rows, ROWS=16, COLUMNS=128
+        _join_shares[ceil_div(rows, _FEW), ceil_div(width, 128)](
+            shares, order, count, of_hidden, rows, room, width, tiles.rows, ROWS=_FEW, COLUMNS=128
         )
+    # fmt: on
     return of_hidden, of_weight
 
 
 def _slab(size: int, column_bytes: int, *, taken: int) -> int:
     """The width of the fewest equal slabs that fit the workspace."""
     free = max(WORKSPACE_BYTES - taken, WORKSPACE_BYTES // 4)
-    spans, fitting = ceil_div(size, SPAN), max(1, free // (column_bytes * SPAN))
-    return ceil_div(spans, ceil_div(spans, fitting)) * SPAN
+    grains, fitting = ceil_div(size, _GRAIN), max(1, free // (column_bytes * _GRAIN))
+    return ceil_div(grains, ceil_div(grains, fitting)) * _GRAIN
 
 
 # fmt: off
-@triton.jit(do_not_specialize=["longest"])
-def _write_buffer(
-    buffer: tl.tensor, states: tl.tensor, weight: tl.tensor, count: tl.tensor, start: tl.tensor,
-    slab: tl.tensor, size: tl.tensor, order: tl.tensor, normalisers: tl.tensor,
-    row_weights: tl.tensor, arcs: tl.tensor, entries: tl.tensor, uniform: tl.tensor,
-    longest: tl.tensor, WIDTH: tl.constexpr, ARCS: tl.constexpr, SPAN: tl.constexpr,
+@triton.jit
+def _write_softmax(
+    states: tl.tensor, weight: tl.tensor, buffer: tl.tensor, order: tl.tensor, count: tl.tensor,
+    normalisers: tl.tensor, row_weights: tl.tensor, uniform: tl.tensor, start: tl.tensor,
+    slab: tl.tensor, size: tl.tensor, WIDTH: tl.constexpr,
     ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> None:
-    """Writes ``SPAN`` columns as if no piece were an arc, and then the arcs' entries over them."""
-    first, left, live = tl.program_id(0) * ROWS, start + tl.program_id(1) * SPAN, tl.load(count)
+    """One tile of the buffer, as if no piece were an arc. Beyond the logits it has 0."""
+    first, column, live = tl.program_id(0) * ROWS, tl.program_id(1) * COLUMNS, tl.load(count)
     if first < live:
         slots = first + tl.arange(0, ROWS)
-        slots_ok = slots < live
-        rows = tl.load(order + slots, slots_ok, other=0).to(tl.int64)
-        shift, scale = tl.load(normalisers + rows)[:, None], tl.load(row_weights + rows)[:, None]
-        line = buffer + slots.to(tl.int64)[:, None] * slab - start
-        for offset in range(0, SPAN, COLUMNS):
-            pieces = left + offset + tl.arange(0, COLUMNS)
-            tile = logit_tile(states, slots, slots_ok, weight, pieces, pieces < size, WIDTH, DEPTH)
-            tile = (tl.exp(tile - shift) - uniform) * scale
-            tile = tl.where((pieces < size)[None, :], tile, 0.0)
-            tl.store(line + pieces[None, :], tile.to(buffer.dtype.element_ty), slots_ok[:, None])
-        named = load_tile(arcs, rows, slots_ok, tl.arange(0, ARCS), longest)
-        entry = load_tile(entries, rows, slots_ok, tl.arange(0, ARCS), longest) - uniform * scale
-        ok = slots_ok[:, None] & (tl.arange(0, ARCS) < longest)[None, :]
-        tl.debug_barrier()  # other threads wrote those places
-        ok &= (named >= left) & (named < left + SPAN)
-        tl.store(line + named, entry.to(buffer.dtype.element_ty), ok)
+        rows = tl.load(order + slots, slots < live, other=0)
+        shift = tl.load(normalisers + rows, slots < live, other=0.0)[:, None] * LOG2_E
+        scale = tl.load(row_weights + rows, slots < live, other=0.0)[:, None]
+        piece = start + column
+        tile = logit_tile(states, weight, first, piece, live, size, WIDTH, ROWS, COLUMNS, DEPTH)
+        tile = tl.exp2(tile * LOG2_E - shift) * scale - uniform * scale
+        tile = tl.where(tl.arange(0, COLUMNS)[None, :] < size - piece, tile, 0.0)
+        store_tile(buffer, first, column, live, slab, tile)
+
+
+@triton.jit(do_not_specialize=["longest"])
+def _write_arcs(
+    buffer: tl.tensor, order: tl.tensor, count: tl.tensor, arcs: tl.tensor, entries: tl.tensor,
+    start: tl.tensor, slab: tl.tensor, longest: tl.tensor, ROWS: tl.constexpr, ARCS: tl.constexpr,
+) -> None:
+    slots, k = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.arange(0, ARCS)
+    live = slots < tl.load(count)
+    rows = tl.load(order + slots, live, other=0)
+    columns = load_rows(arcs, rows, live, k, longest) - start
+    ok = live[:, None] & (k < longest)[None, :] & (columns >= 0) & (columns < slab)
+    entry = load_rows(entries, rows, live, k, longest).to(buffer.dtype.element_ty)
+    tl.store(buffer + slots.to(tl.int64)[:, None] * slab + columns, entry, ok)
 
 
 @triton.jit
@@ -106,8 +129,9 @@ def _sharing(live: tl.tensor, room: tl.tensor, ROWS: tl.constexpr) -> tuple[tl.t
 
 @triton.jit(do_not_specialize=["room"])
 def _multiply_out(
-    buffer: tl.tensor, states: tl.tensor, weight: tl.tensor, count: tl.tensor, start: tl.tensor,
-    slab: tl.tensor, size: tl.tensor, shares: tl.tensor, of_weight: tl.tensor, room: tl.tensor,
+    by_rows: tl.tensor, weight: tl.tensor, shares: tl.tensor,
+    by_columns: tl.tensor, states: tl.tensor, of_weight: tl.tensor,
+    count: tl.tensor, room: tl.tensor, start: tl.tensor, slab: tl.tensor, size: tl.tensor,
     WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> None:
     """One tile of ``shares += buffer @ weight``, or of ``of_weight = buffer.T @ states``.
@@ -115,35 +139,27 @@ def _multiply_out(
     Neither product fills the GPU alone, so they share a launch, the one with longer sums first.
     """
     across, live = tl.cdiv(WIDTH, COLUMNS), tl.load(count)
-    job = tl.program_id(0) // across
+    job, unit = tl.program_id(0) // across, tl.program_id(0) % across * COLUMNS
     if room * ROWS > slab:
         job = (job + room) % (room + slab // ROWS)
-    units = tl.program_id(0) % across * COLUMNS + tl.arange(0, COLUMNS)
-    lane, depth = tl.arange(0, ROWS), tl.arange(0, DEPTH)
     down, ways = _sharing(live, room, ROWS)
     if job < down * ways:
-        slots, length = job % down * ROWS + lane, tl.cdiv(slab // DEPTH, ways)
-        share = shares + (job * ROWS + lane).to(tl.int64)[:, None] * WIDTH + units[None, :]
-        total = tl.load(share, (units < tl.where(start > 0, WIDTH, 0))[None, :], other=0.0)
+        length, total = tl.cdiv(slab, ways * DEPTH) * DEPTH, tl.zeros((ROWS, COLUMNS), tl.float32)
         begin = job // down * length
-        for step in range(begin, tl.minimum(begin + length, slab // DEPTH)):
-            columns = step * DEPTH + depth
-            tile = load_tile(buffer, slots, slots < live, columns, slab)
-            embeddings = load_tile(weight, start + columns, start + columns < size, units, WIDTH)
-            total = multiply_add(tile, embeddings, total)
-        tl.store(share, total, (units < WIDTH)[None, :])
+        for column in range(begin, tl.minimum(begin + length, slab), DEPTH):
+            left = load_tile(by_rows, job % down * ROWS, column, live, slab, ROWS, DEPTH)
+            right = load_tile(weight, start + column, unit, size, WIDTH, DEPTH, COLUMNS)
+            total = multiply_add(left, right, total)
+        if start > 0:
+            total += load_tile(shares, job * ROWS, unit, room * ROWS, WIDTH, ROWS, COLUMNS)
+        store_tile(shares, job * ROWS, unit, room * ROWS, WIDTH, total)
     elif job >= room:
-        columns = (job - room) * ROWS + lane
-        total = tl.zeros((ROWS, COLUMNS), tl.float32)
-        for offset in range(0, live, DEPTH):
-            summed = offset + depth
-            gradient = load_tile(buffer, summed, summed < live, columns, slab)
-            rows = load_tile(states, summed, summed < live, units, WIDTH)
-            total = multiply_add(tl.trans(gradient), rows, total)
-        pieces = (start + columns).to(tl.int64)[:, None]
-        ok = (pieces < size) & (units < WIDTH)[None, :]
-        at = of_weight + pieces * WIDTH + units[None, :]
-        tl.store(at, total.to(of_weight.dtype.element_ty), ok)
+        first, total = (job - room) * ROWS, tl.zeros((ROWS, COLUMNS), tl.float32)
+        for slot in range(0, live, DEPTH):
+            turned = load_tile(by_columns, slot, first, live, slab, DEPTH, ROWS)
+            right = load_tile(states, slot, unit, live, WIDTH, DEPTH, COLUMNS)
+            total = multiply_add(tl.trans(turned), right, total)
+        store_tile(of_weight, start + first, unit, size, WIDTH, total)
 
 
 @triton.jit(do_not_specialize=["rows", "room"])
@@ -158,7 +174,7 @@ def _join_shares(
     down, ways = _sharing(live, room, TILE)
     total = tl.zeros((ROWS, COLUMNS), tl.float32)
     for way in range(ways):
-        total += load_tile(shares, way * down * TILE + slots, slots < live, units, WIDTH)
+        total += load_rows(shares, way * down * TILE + slots, slots < live, units, WIDTH)
     row = tl.load(order + slots, slots < rows, other=0).to(tl.int64)
     ok = (slots < rows)[:, None] & (units < WIDTH)[None, :]
     at = of_hidden + row[:, None] * WIDTH + units[None, :]

@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from fairseq_ext.lattice.gpu.tiles import lanes
+from fairseq_ext.lattice.gpu.tiling import lanes
 
 AHEAD = 4  # steps whose loads are in flight at once
 

@@ -7,27 +7,30 @@ from torch import Tensor
 
 from fairseq_ext.lattice.backend import Projection
 from fairseq_ext.lattice.gpu.rows import select
-from fairseq_ext.lattice.gpu.tiles import ceil_div, lanes, load_tile, logit_tile, tiling
+from fairseq_ext.lattice.gpu.tiles import LOG2_E, in_tiles, load_rows, logit_tile
+from fairseq_ext.lattice.gpu.tiling import ceil_div, lanes, tiling
 
 # The vocabulary is split into parts that run side by side, so that any batch fills the GPU.
 PROGRAMS, MOST_SPLITS = 2048, 64
-_LOG2_E = tl.constexpr(1.4426950408889634)
 
 
 def project(hidden: Tensor, weight: Tensor, arcs: Tensor, *, dense: bool) -> Projection:
-    (rows, longest), (size, width) = arcs.shape, weight.shape
-    tiles = tiling(hidden.dtype, width, hidden.device).logsumexp
+    (rows, longest), (size, width), tiles = arcs.shape, weight.shape, tiling(weight).logsumexp
+    scores = hidden.new_empty(arcs.shape, dtype=torch.float32)
+    results = scores, scores.new_empty(rows), scores.new_empty(rows)
+    if not rows:
+        return Projection(*results)
     down = ceil_div(rows, tiles.rows)
-    wanted = min(ceil_div(PROGRAMS, max(1, down)), MOST_SPLITS)
+    wanted = min(ceil_div(PROGRAMS, down), MOST_SPLITS)
     span = ceil_div(size, wanted * tiles.columns) * tiles.columns
     splits = ceil_div(size, span)
-    parts = hidden.new_empty((rows, 2, splits), dtype=torch.float32)
-    results = parts.new_empty(arcs.shape), parts.new_empty(rows), parts.new_empty(rows)
+    parts = scores.new_empty(rows, 2, splits)
     with torch.cuda.device_of(hidden):
-        selection = select((arcs >= 0).any(1), 0.0)
+        states, order, count = select(hidden, (arcs >= 0).any(1), 0.0)
         _reduce_logits[down, splits](
-            hidden, weight, *selection, parts, size, span, width, **tiles.options()
-        )
+            in_tiles(states, tiles.rows, tiles.depth), in_tiles(weight, tiles.columns, tiles.depth),
+            order, count, parts, size, span, width, **tiles.options(),
+        )  # fmt: skip
         _score_arcs[rows,](
             hidden, weight, arcs, parts, *results, size, longest, splits, width,
             ARCS=lanes(longest), SPLITS=MOST_SPLITS, DEPTH=128, num_warps=2,
@@ -38,28 +41,26 @@ def project(hidden: Tensor, weight: Tensor, arcs: Tensor, *, dense: bool) -> Pro
 # fmt: off
 @triton.jit
 def _reduce_logits(
-    hidden: tl.tensor, weight: tl.tensor, order: tl.tensor, count: tl.tensor, parts: tl.tensor,
+    states: tl.tensor, weight: tl.tensor, order: tl.tensor, count: tl.tensor, parts: tl.tensor,
     size: tl.tensor, span: tl.tensor, WIDTH: tl.constexpr,
     ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> None:
     """The logsumexp and the sum of ``span`` logits, for one tile of the rows ``order[:count]``."""
     first, split, live = tl.program_id(0) * ROWS, tl.program_id(1), tl.load(count)
     if first < live:
+        top = tl.full((ROWS,), float("-inf"), tl.float32)  # in base 2
+        mass, total = tl.zeros((ROWS,), tl.float32), tl.zeros((ROWS,), tl.float32)
+        for piece in range(split * span, tl.minimum((split + 1) * span, size), COLUMNS):
+            tile = logit_tile(states, weight, first, piece, live, size, WIDTH, ROWS, COLUMNS, DEPTH)
+            total += tl.sum(tile, 1)
+            tile = tl.where(tl.arange(0, COLUMNS)[None, :] < size - piece, tile, float("-inf"))
+            higher = tl.maximum(top, tl.max(tile, 1) * LOG2_E)
+            powers = tl.exp2(tile * LOG2_E - higher[:, None])
+            mass, top = mass * tl.exp2(top - higher) + tl.sum(powers, 1), higher
         slots = first + tl.arange(0, ROWS)
         rows = tl.load(order + slots, slots < live, other=0)
-        top = tl.full((ROWS,), float("-inf"), tl.float32)  # in bits, so that a power is two steps
-        mass, total = tl.zeros((ROWS,), tl.float32), tl.zeros((ROWS,), tl.float32)
-        for start in range(split * span, tl.minimum((split + 1) * span, size), COLUMNS):
-            pieces = start + tl.arange(0, COLUMNS)
-            ok = pieces < size
-            logits = logit_tile(hidden, rows, slots < live, weight, pieces, ok, WIDTH, DEPTH)
-            total += tl.sum(logits, 1)
-            logits = tl.where(ok[None, :], logits, float("-inf"))
-            higher = tl.maximum(top, tl.max(logits, 1) * _LOG2_E)
-            powers = tl.exp2(logits * _LOG2_E - higher[:, None])
-            mass, top = mass * tl.exp2(top - higher) + tl.sum(powers, 1), higher
         at = parts + rows.to(tl.int64) * 2 * tl.num_programs(1) + split
-        tl.store(at, (top + tl.log2(mass)) / _LOG2_E, slots < live)
+        tl.store(at, (top + tl.log2(mass)) / LOG2_E, slots < live)
         tl.store(at + tl.num_programs(1), total, slots < live)
 
 
@@ -84,7 +85,7 @@ def _score_arcs(
         for start in range(0, WIDTH, DEPTH):
             depth = start + tl.arange(0, DEPTH)
             state = tl.load(hidden + row * WIDTH + depth, depth < WIDTH, other=0.0)
-            embeddings = load_tile(weight, pieces, (pieces >= 0) & (pieces < size), depth, WIDTH)
+            embeddings = load_rows(weight, pieces, (pieces >= 0) & (pieces < size), depth, WIDTH)
             logits += tl.sum(embeddings.to(tl.float32) * state.to(tl.float32)[None, :], 1)
     score = tl.where(pieces < size, logits - normaliser, float("nan"))
     tl.store(scores + row * longest + k, tl.where(pieces < 0, float("-inf"), score), k < longest)

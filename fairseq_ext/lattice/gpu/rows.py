@@ -8,33 +8,38 @@ import triton.language as tl
 from torch import Tensor
 
 from fairseq_ext.lattice.backend import LogitGradient
-from fairseq_ext.lattice.gpu.tiles import ceil_div, lanes
+from fairseq_ext.lattice.gpu.tiles import load_rows, store_tile
+from fairseq_ext.lattice.gpu.tiling import ceil_div, lanes
 
 
 class Selection(NamedTuple):
-    """The rows ``order[:count]``. Grids cover all rows, and programs past the count return."""
+    """The rows ``order[:kept]``. Grids cover all rows, and programs past those return."""
 
+    states: Tensor  # [N, D], those rows and then zeros
     order: Tensor  # [N], a permutation
-    chosen: Tensor  # the count
+    kept: Tensor  # a scalar
 
 
-def select(sizes: Tensor, tolerance: float) -> Selection:
+def select(hidden: Tensor, sizes: Tensor, tolerance: float) -> Selection:
     """All rows but those of size 0, and the smallest; see `backend.TOLERANCE`."""
     order = torch.empty_like(sizes, dtype=torch.int32)
-    count = order.new_empty(())
-    _select[1,](sizes, order, count, len(sizes), tolerance, BLOCK=2048, num_warps=16)
-    return Selection(order, count)
+    (rows, width), states, count = hidden.shape, torch.empty_like(hidden), order.new_empty(())
+    _select[1,](sizes, order, count, rows, tolerance, BLOCK=2048, num_warps=16)
+    _gather[ceil_div(rows, 16), ceil_div(width, 128)](
+        hidden, order, count, states, rows, width, ROWS=16, COLUMNS=128
+    )
+    return Selection(states, order, count)
 
 
-def weigh(logits: LogitGradient) -> tuple[Tensor, Tensor, Tensor]:
+def weigh(logits: LogitGradient, uniform: float) -> tuple[Tensor, Tensor, Tensor]:
     """Each row's size ``[N]``, its softmax's weight ``[N]``, and its arcs' entries ``[N, M]``."""
     arcs, (scores, normalisers, *_), posteriors, upstream, smoothing = logits
     (rows, longest), steps = arcs.shape, posteriors.shape[1]
     weighed = torch.empty_like(normalisers), torch.empty_like(normalisers), torch.empty_like(scores)
     block = ceil_div(256, lanes(longest))
     _weigh[ceil_div(rows, block),](
-        arcs, scores, posteriors, upstream, *weighed, smoothing, upstream.stride(0), rows, steps,
-        longest, ROWS=block, ARCS=lanes(longest),
+        arcs, scores, posteriors, upstream, *weighed, smoothing, uniform, upstream.stride(0), rows,
+        steps, longest, ROWS=block, ARCS=lanes(longest),
     )  # fmt: skip
     return weighed
 
@@ -44,10 +49,10 @@ def weigh(logits: LogitGradient) -> tuple[Tensor, Tensor, Tensor]:
 def _weigh(
     arcs: tl.tensor, scores: tl.tensor, posteriors: tl.tensor, upstream: tl.tensor,
     sizes: tl.tensor, row_weights: tl.tensor, entries: tl.tensor, smoothing: tl.tensor,
-    stride: tl.tensor, rows: tl.tensor, steps: tl.tensor, longest: tl.tensor,
+    uniform: tl.tensor, stride: tl.tensor, rows: tl.tensor, steps: tl.tensor, longest: tl.tensor,
     ROWS: tl.constexpr, ARCS: tl.constexpr,
 ) -> None:
-    """An entry's two terms nearly cancel, so they meet here in float32. It lacks the smoothing."""
+    """An entry's two terms nearly cancel, so they meet here in float32."""
     row, k = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS), tl.arange(0, ARCS)
     at, ok = row[:, None] * longest + k[None, :], (row < rows)[:, None] & (k < longest)[None, :]
     weights = tl.load(posteriors + at, ok, other=0).to(tl.float32)
@@ -56,7 +61,7 @@ def _weigh(
     same = pieces[:, :, None] == pieces[:, None, :]  # two arcs of one row may name the same piece
     entry = total[:, None] * tl.exp(tl.load(scores + at, ok, other=float("-inf")))
     entry -= (1 - smoothing) * tl.sum(tl.where(same, weights[:, None, :], 0.0), 2)
-    tl.store(entries + at, entry, ok)
+    tl.store(entries + at, entry - uniform * total[:, None], ok)
     tl.store(row_weights + row, total, row < rows)
     tl.store(sizes + row, tl.sum(tl.abs(entry), 1) + smoothing * tl.abs(total), row < rows)
 
@@ -78,6 +83,18 @@ def _select(
         tl.store(order + tl.where(matters == 1, so_far, rows - row + so_far) - 1, row, row < rows)
         chosen += tl.sum(matters)
     tl.store(count, chosen)
+
+
+@triton.jit(do_not_specialize=["rows"])
+def _gather(
+    hidden: tl.tensor, order: tl.tensor, count: tl.tensor, states: tl.tensor, rows: tl.tensor,
+    WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+) -> None:
+    first, unit = tl.program_id(0) * ROWS, tl.program_id(1) * COLUMNS
+    slots, units = first + tl.arange(0, ROWS), unit + tl.arange(0, COLUMNS)
+    live = slots < tl.load(count)
+    tile = load_rows(hidden, tl.load(order + slots, live, other=0), live, units, WIDTH)
+    store_tile(states, first, unit, rows, WIDTH, tile)
 
 
 @triton.jit

@@ -1,56 +1,73 @@
-"""What the kernels share: their tile sizes, and one tile of logits."""
+"""How the kernels move tiles of contiguous matrices, and multiply them."""
 
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
 import triton
 import triton.language as tl
+from torch import Tensor
+
+from fairseq_ext.lattice.gpu.tiling import is_hopper
+
+try:
+    from triton.tools.tensor_descriptor import TensorDescriptor
+except ImportError:  # before Triton 3.4
+    TensorDescriptor = None
+
+LOG2_E = tl.constexpr(1.4426950408889634)  # in base 2, a power of a logit takes two steps
 
 
-class Tiles(NamedTuple):
-    """A product's output comes in ``rows`` by ``columns``, summed ``depth`` terms at a time."""
-
-    rows: int
-    columns: int
-    depth: int
-    warps: int
-    stages: int
-    registers: int | None = None
-
-    def options(self) -> dict[str, Any]:
-        names = "ROWS", "COLUMNS", "DEPTH", "num_warps", "num_stages", "maxnreg"
-        return dict(zip(names, self, strict=True))
+def in_tiles(matrix: Tensor, rows: int, columns: int) -> Any:
+    """The matrix for `load_tile` and `store_tile`: described to Hopper's copy engine, if it can."""
+    aligned = (matrix.data_ptr() | matrix.shape[1] * matrix.element_size()) % 16 == 0
+    if TensorDescriptor and aligned and is_hopper(matrix.device):
+        return TensorDescriptor.from_tensor(matrix, [rows, columns])
+    return matrix
 
 
-class Tiling(NamedTuple):
-    """The tiles of each kernel that multiplies matrices."""
-
-    logsumexp: Tiles
-    softmax: Tiles
-    gradients: Tiles
-
-
-# Fixed, not autotuned, so that a batch of a new shape never stalls. All fit the 99 KiB of shared
-# memory that the smallest Ampere and Ada cards give a block.
-_HALF = Tiling(*[Tiles(128, 128, 64, 8, 3)] * 3)
-_SINGLE = Tiling(*[Tiles(64, 64, 32, 4, 2)] * 3)
-
-
-@cache
-def tiling(dtype: torch.dtype, width: int, device: torch.device) -> Tiling:
-    if dtype == torch.float64:
-        raise TypeError("on a GPU the loss takes float16, bfloat16 or float32, not float64")
-    return _SINGLE if dtype == torch.float32 else _HALF
+# fmt: off
+@triton.jit
+def load_tile(
+    matrix: tl.tensor, row: tl.tensor, column: tl.tensor, height: tl.tensor, width: tl.tensor,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+) -> tl.tensor:
+    """The tile whose corner is at ``row`` and ``column``, with zeros outside the matrix."""
+    if isinstance(matrix, tl.tensor):
+        at, inside = _places(matrix, row, column, height, width, ROWS, COLUMNS)
+        tile = tl.load(at, inside, other=0.0)
+    else:
+        tile = matrix.load([row, column])
+    return tile
 
 
-def lanes(longest: int) -> int:
-    """Room for a row's arcs. Batches differ in their longest piece, but share their kernels."""
-    return max(16, 1 << (longest - 1).bit_length())
+@triton.jit
+def store_tile(
+    matrix: tl.tensor, row: tl.tensor, column: tl.tensor, height: tl.tensor, width: tl.tensor,
+    tile: tl.tensor,
+) -> None:
+    if isinstance(matrix, tl.tensor):
+        at, inside = _places(matrix, row, column, height, width, tile.shape[0], tile.shape[1])
+        tl.store(at, tile.to(matrix.dtype.element_ty), inside)
+    else:
+        matrix.store([row, column], tile.to(matrix.dtype))
 
 
-def ceil_div(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
+@triton.jit
+def _places(
+    matrix: tl.tensor, row: tl.tensor, column: tl.tensor, height: tl.tensor, width: tl.tensor,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor]:
+    down, across = tl.arange(0, ROWS)[:, None], tl.arange(0, COLUMNS)[None, :]
+    corner = matrix + tl.cast(row, tl.int64) * width + column
+    return corner + (down * width + across), (down < height - row) & (across < width - column)
+
+
+@triton.jit
+def load_rows(
+    matrix: tl.tensor, rows: tl.tensor, rows_ok: tl.tensor, columns: tl.tensor, width: tl.tensor
+) -> tl.tensor:
+    """``matrix[rows][:, columns]`` of a plain matrix, with zeros outside it."""
+    at = matrix + rows.to(tl.int64)[:, None] * width + columns[None, :]
+    return tl.load(at, rows_ok[:, None] & (columns < width)[None, :], other=0.0)
 
 
 @triton.jit
@@ -63,26 +80,16 @@ def multiply_add(left: tl.tensor, right: tl.tensor, total: tl.tensor) -> tl.tens
 
 
 @triton.jit
-def load_tile(
-    matrix: tl.tensor, rows: tl.tensor, rows_ok: tl.tensor, columns: tl.tensor, width: tl.tensor
-) -> tl.tensor:
-    """``matrix[rows][:, columns]`` of a contiguous matrix, with zeros outside it."""
-    at = matrix + rows.to(tl.int64)[:, None] * width + columns[None, :]
-    return tl.load(at, rows_ok[:, None] & (columns < width)[None, :], other=0.0)
-
-
-# fmt: off
-@triton.jit
 def logit_tile(
-    hidden: tl.tensor, rows: tl.tensor, rows_ok: tl.tensor, weight: tl.tensor, pieces: tl.tensor,
-    pieces_ok: tl.tensor, WIDTH: tl.constexpr, DEPTH: tl.constexpr,
+    states: tl.tensor, weight: tl.tensor, row: tl.tensor, piece: tl.tensor, rows: tl.tensor,
+    size: tl.tensor, WIDTH: tl.constexpr,
+    ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
 ) -> tl.tensor:
-    """``hidden[rows] @ weight[pieces].T`` in float32."""
-    logits = tl.zeros((rows.shape[0], pieces.shape[0]), tl.float32)
-    for start in range(0, WIDTH, DEPTH):
-        depth = start + tl.arange(0, DEPTH)
-        states = load_tile(hidden, rows, rows_ok, depth, WIDTH)
-        embeddings = load_tile(weight, pieces, pieces_ok, depth, WIDTH)
-        logits = multiply_add(states, tl.trans(embeddings), logits)
+    """A tile of ``states @ weight.T``, in float32."""
+    logits = tl.zeros((ROWS, COLUMNS), tl.float32)
+    for unit in range(0, WIDTH, DEPTH):
+        left = load_tile(states, row, unit, rows, WIDTH, ROWS, DEPTH)
+        right = load_tile(weight, piece, unit, size, WIDTH, COLUMNS, DEPTH)
+        logits = multiply_add(left, tl.trans(right), logits)
     return logits
 # fmt: on
