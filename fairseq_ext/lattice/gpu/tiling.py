@@ -21,7 +21,10 @@ class Tiles(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """The tiles of each kernel that multiplies matrices."""
+    """The tiles of each kernel that multiplies matrices.
+
+    ``gradients.depth`` must divide ``softmax.rows``: only whole tiles of rows are written.
+    """
 
     logsumexp: Tiles
     softmax: Tiles
