@@ -1,3 +1,3 @@
 """The registered criterions."""
 
-from . import dpe_lattice  # noqa: F401
+from . import dpe_lattice, expansion_loss, label_smoothed  # noqa: F401

@@ -1,7 +1,10 @@
 """How bad input is refused."""
 
+import importlib
+import shlex
 import sys
 from types import TracebackType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -13,6 +16,15 @@ def refuse_options(args: object, names: tuple[str, ...], owner: str) -> None:
     for name in names:
         if (value := getattr(args, name, None)) and value != -1:  # fairseq's other "off"
             raise InputError(f"{owner} does not support --{name.replace('_', '-')}")
+
+
+def extra(module: str, requirement: str | None = None) -> Any:
+    """An optional library, or the command that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        install = shlex.join(["pip", "install", requirement or module.partition(".")[0]])
+        raise InputError(f"can't import {module} ({error}); run: {install}") from None
 
 
 def report_refusals_briefly() -> None:

@@ -11,16 +11,18 @@ from torch.nn.functional import linear
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
 # Elsewhere bfloat16 products are emulated, and slower than float32's.
 HAS_BFLOAT16 = _HAS_ONEDNN and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-_SMALLEST = 1 << 23  # multiplications; below this, oneDNN's set-up costs more than it saves
+_SMALLEST = 1 << 21  # multiplications; below this, oneDNN's set-up costs more than it saves
+
+
+def is_large_on_cpu(left: Tensor, right: Tensor) -> bool:
+    return left.is_cpu and left.shape[0] * right.numel() >= _SMALLEST and _HAS_ONEDNN
 
 
 def suits_onednn(left: Tensor, right: Tensor) -> bool:
     return (
-        _HAS_ONEDNN
-        and left.is_cpu
+        is_large_on_cpu(left, right)
         and left.dtype == right.dtype
         and (left.dtype == torch.float32 or (left.dtype == torch.bfloat16 and HAS_BFLOAT16))
-        and left.numel() * len(right) >= _SMALLEST
         and (not torch.is_autocast_enabled("cpu") or torch.get_autocast_dtype("cpu") == left.dtype)
     )
 
@@ -31,8 +33,8 @@ def in_usual_rows(matrix: Tensor) -> Tensor:
     oneDNN compiles and keeps a kernel for each shape. With a new shape in every batch, those would
     take gigabytes.
     """
-    step = 1 << max(0, len(matrix).bit_length() - 4)
-    missing = -len(matrix) % step
+    rows = matrix.shape[0]
+    missing = -rows % (1 << max(0, rows.bit_length() - 4))
     return torch.cat([matrix, matrix.new_zeros(missing, matrix.shape[1])]) if missing else matrix
 
 
@@ -42,4 +44,4 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
         return linear(left, right, bias)
     bias = None if bias is None else bias.to(left.dtype)
     result = torch.ops.mkldnn._linear_pointwise(in_usual_rows(left), right, bias, "none", [], "")
-    return result[: len(left)].detach()
+    return result[: left.shape[0]].detach()

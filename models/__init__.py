@@ -1,3 +1,3 @@
 """The registered models."""
 
-from . import dpe, sparse_factored  # noqa: F401
+from . import dpe, expansion, sparse_factored, word_subword  # noqa: F401

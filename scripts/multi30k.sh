@@ -8,7 +8,7 @@ prepare de en 8000
 batch=(--max-tokens $((2100 * scale)))
 
 train dpe "$data" "${user_dir[@]}" --task dpe_translation --arch dpe_transformer \
-  --criterion dpe_lattice "${batch[@]}"
+  --criterion dpe_lattice $fast "${batch[@]}"
 translate dpe "$data" "${user_dir[@]}" --task dpe_translation --dpe-search exact
 mv "$out/dpe.txt" "$out/dpe-exact.txt"
 translate dpe "$data" "${user_dir[@]}" --task dpe_translation

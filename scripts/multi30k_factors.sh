@@ -13,12 +13,6 @@ tests=("$corpus/$test_set" "${@:2}")
 others=(-s de -t en --validpref "$corpus/val" --testpref "$(IFS=, && echo "${tests[*]}")")
 flags+=(--max-tokens $((2100 * scale)))
 
-# The lines of a text file or a treebank, given the file's name without .conllu or .gz.
-text() {
-  for file in "$1"{.conllu,}{,.gz}; do [[ -f $file ]] && break; done
-  if [[ $file == *.conllu* ]]; then gzip -cdf "$file" | sed -n 's/^# text = //p'; else gzip -cdf "$file"; fi
-}
-
 data=$out/de-en-parsed small=$out/de-en-5000
 [[ -d $data ]] || show fairseq-ext prepare "${others[@]}" --trainpref "$corpus/train" --morfessor --destdir "$data"
 if [[ ! -d $small ]]; then
@@ -31,7 +25,7 @@ smoothed=(--criterion label_smoothed_cross_entropy)
 factored=("${user_dir[@]}" --task factored_translation)
 linguistic=("${user_dir[@]}" --task linguistic_translation)
 stock=(--arch transformer "${smoothed[@]}")
-sparse=("${factored[@]}" --arch sparse_factored_transformer "${smoothed[@]}")
+sparse=("${factored[@]}" --arch sparse_factored_transformer $fast "${smoothed[@]}")
 
 train control "$data" "${stock[@]}"
 train sparse "$data" "${sparse[@]}"

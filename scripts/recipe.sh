@@ -1,11 +1,13 @@
 # Sourced by the Multi30k scripts: the data, the two recipes, and training and scoring with them.
 # RECIPE is short (the default; minutes on a CPU) or full (for a GPU). OUT is the results folder,
-# where finished steps are kept and not repeated. SEED is fairseq's seed.
+# where finished steps are kept and not repeated. SEED is fairseq's seed. FAST= (empty) trains
+# this plugin's architectures in float32.
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 recipe=${RECIPE:-short}
 out=${OUT:-$root/runs/multi30k-$recipe}
 user_dir=(--user-dir "$(fairseq-ext user-dir)")
 test_set=test_2016_flickr
+fast=${FAST---bfloat16}
 mkdir -p "$out"
 
 case $recipe in
@@ -30,19 +32,20 @@ fetch() {
   done
 }
 
-# prepare SOURCE TARGET PIECES sets $data.
+# prepare SOURCE TARGET PIECES [SUFFIX] sets $data.
 prepare() {
-  source=$1 target=$2 data=$out/$1-$2
+  source=$1 target=$2 data=$out/$1-$2${4:-}
   [[ -d $data ]] || show fairseq-ext prepare -s "$1" -t "$2" --vocab-size "$3" --destdir "$data" \
     --trainpref "$corpus/train" --validpref "$corpus/val" --testpref "$corpus/$test_set"
 }
 
 # train NAME FOLDER FLAGS... leaves $out/NAME/checkpoint_last.pt.
 train() {
-  local save=$out/$1 folder=$2 shape=(--share-all-embeddings)
+  local save=$out/$1 folder=$2 sides="encoder decoder" shape=(--share-all-embeddings)
   shift 2
   [[ -f $save/done ]] && return
-  for side in encoder decoder; do
+  [[ $* != *transformer_lm* ]] || sides=decoder shape=(--share-decoder-input-output-embed)
+  for side in $sides; do
     shape+=(--$side-{layers=$layers,embed-dim=128,ffn-embed-dim=256,attention-heads=4}
       ${normalize_before:+--$side-normalize-before})
   done
@@ -54,15 +57,19 @@ train() {
 translate() {
   local save=$out/$1 folder=$2
   shift 2
-  show fairseq-generate "$folder" "$@" --path "$save/checkpoint_last.pt" --beam 5 --batch-size 128 \
-    --post-process sentencepiece >"$save.out"
+  show fairseq-generate "$folder" --path "$save/checkpoint_last.pt" --beam 5 --batch-size 128 \
+    --post-process sentencepiece "$@" >"$save.out"
   grep '^D-' "$save.out" | cut -c3- | sort -n | cut -f3 >"$save.txt"
+}
+
+# text STEM prints the lines of a text file or a treebank, named without .conllu or .gz.
+text() {
+  for file in "$1"{.conllu,}{,.gz}; do [[ -f $file ]] && break; done
+  if [[ $file == *.conllu* ]]; then gzip -cdf "$file" | sed -n 's/^# text = //p'; else gzip -cdf "$file"; fi
 }
 
 # score NAME... compares the translations with the raw reference, and the others with the first.
 score() {
-  local reference=$corpus/$test_set.$target
-  [[ -f $reference ]] || reference+=.gz
-  gzip -cdf "$reference" >"$out/reference.$target"
+  text "$corpus/$test_set.$target" >"$out/reference.$target"
   (cd "$out" && show sacrebleu "reference.$target" -i "${@/%/.txt}" -m bleu chrf -f text ${2:+--paired-bs})
 }

@@ -11,9 +11,7 @@ from fairseq_ext.annotated.task import AnnotatedConfig, AnnotatedTask
 from fairseq_ext.errors import InputError
 from fairseq_ext.morphology.factors import MODES, Factors
 from fairseq_ext.morphology.raw import LEXICON, NONE, RawReader
-from fairseq_ext.plugin.generator import PieceGenerator
 from fairseq_ext.plugin.task import option
-from fairseq_ext.search.options import SearchOptions
 
 FACTOR_MODES: Any = ChoiceEnum(list(MODES))
 # For a model that can read any word as pieces, those are better than a likely wrong analysis.
@@ -63,9 +61,3 @@ class FactoredTranslationTask(AnnotatedTask):
             )
         least_share = _SURE_ENOUGH if self.cfg.linguistic_dropout else 0.0
         return RawReader(annotator, self.lexicon("source"), least_share)
-
-    def build_generator(self, models: list, args: Any, **extras: Any) -> Any:
-        options = SearchOptions.from_args(args, extras)
-        if getattr(args, "score_reference", False):
-            return super().build_generator(models, args, **extras)
-        return PieceGenerator(options)

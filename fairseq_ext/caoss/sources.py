@@ -9,8 +9,8 @@ import numpy as np
 
 from fairseq_ext.caoss.vector_files import Wanted, read_binary, read_images, read_text
 from fairseq_ext.caoss.vectors import Case, Vectors, joined, spelling
-from fairseq_ext.corpus.annotators import _cause, _library
-from fairseq_ext.errors import InputError
+from fairseq_ext.corpus.annotators import cause_of
+from fairseq_ext.errors import InputError, extra
 
 
 def load_vectors(
@@ -62,11 +62,11 @@ def _load_text(path: Path, wanted: Wanted, case: Case, **options: Path | None) -
 
 
 def _from_spacy(name: str, case: Case) -> Vectors:
-    spacy = _library("spacy")
+    spacy = extra("spacy")
     try:
         vocab = spacy.load(name, config={"nlp": {"pipeline": [], "disabled": []}}).vocab
     except Exception as error:  # each part of a pipeline fails in its own way
-        raise InputError(f"spaCy can't load {name!r}: {_cause(error)}") from None
+        raise InputError(f"spaCy can't load {name!r}: {cause_of(error)}") from None
     table = vocab.vectors
     if not table.size:
         raise InputError(f"the spaCy pipeline {name} has no word vectors; those named _lg do")

@@ -3,15 +3,15 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TypeVar
 
 from fairseq_ext.caoss.compounds import Compound, parse_split
 from fairseq_ext.corpus.text import normalise, read_raw_lines
+from fairseq_ext.corpus.tsv import NUMBER
 from fairseq_ext.errors import InputError
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", ".")
 T = TypeVar("T")
 
@@ -102,25 +102,9 @@ class Table:
         if cell.lower() in _NO_VALUE:
             return math.nan
         # Only between semicolons is a comma sure to be a decimal one.
-        if not _NUMBER.fullmatch(cell) or ("," in cell and self._delimiter != ";"):
+        if not NUMBER.fullmatch(cell) or ("," in cell and self._delimiter != ";"):
             raise InputError(f"expected a number like 4.25, or nothing, found {cell!r}")
         return float(cell.replace(",", "."))
-
-
-def write_tsv(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-    writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
-
-
-def _cell(value: object) -> str:
-    """NaN is an empty cell, and an apostrophe keeps a spreadsheet from running text."""
-    if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.6g}"
-    text = str(value)
-    bare = text.strip()
-    is_formula = len(bare) > 1 and bare[0] in "=+-@" and not _NUMBER.fullmatch(bare)
-    return f"'{text}" if is_formula else text
 
 
 def _plain(name: str) -> str:

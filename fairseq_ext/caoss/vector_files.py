@@ -11,9 +11,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from fairseq_ext.caoss.vectors import Case, Vectors
-from fairseq_ext.corpus.annotators import _library
 from fairseq_ext.corpus.text import read_raw_lines
-from fairseq_ext.errors import InputError
+from fairseq_ext.errors import InputError, extra
 
 Wanted = Callable[[str], bool]
 NPZ_ERRORS = (ValueError, KeyError, TypeError, AttributeError, EOFError, BadZipFile, zlib.error)
@@ -62,7 +61,7 @@ def read_binary(path: Path, case: Case) -> Vectors:
     """word2vec's or fastText's ``.bin``. The second makes up vectors from letters."""
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         is_fasttext = file.read(4) == _FASTTEXT_MAGIC
-    models, where = _library("gensim").models, str(path.resolve())
+    models, where = extra("gensim").models, str(path.resolve())
     try:
         stored: Any = (
             models.fasttext.load_facebook_vectors(where)

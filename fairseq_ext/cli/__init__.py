@@ -12,6 +12,8 @@ from collections.abc import Sequence
 
 from fairseq_ext.cli import (
     annotate,
+    caoss,
+    compat,
     explain,
     prepare,
     score_morphs,
@@ -19,6 +21,7 @@ from fairseq_ext.cli import (
     show,
     synthetic,
     user_dir,
+    vectors,
 )
 from fairseq_ext.errors import InputError
 
@@ -30,6 +33,9 @@ COMMANDS = {
     "show": show,
     "explain": explain,
     "score-morphs": score_morphs,
+    "vectors": vectors,
+    "compat": compat,
+    "caoss": caoss,
     "synthetic": synthetic,
 }
 

@@ -35,8 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fairseq_ext.caoss.compounds import Compound
-    from fairseq_ext.caoss.table import write_tsv
     from fairseq_ext.caoss.vectors import cosine, exists
+    from fairseq_ext.corpus.tsv import write_tsv
 
     with new_file(args.output) as output:
         pairs, others = _read_pairs(args)

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from fairseq_ext.caoss.evaluation import Correlation, Evaluation, RankSummary
     from fairseq_ext.caoss.folds import Folds
-    from fairseq_ext.caoss.table import write_tsv
+    from fairseq_ext.corpus.tsv import write_tsv
 
     folds = Folds(args.folds or shared.FOLDS, args.families)
     with new_file(args.output) as output:

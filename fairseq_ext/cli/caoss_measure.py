@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from fairseq_ext.caoss.folds import Folds
     from fairseq_ext.caoss.measures import measure
-    from fairseq_ext.caoss.table import write_tsv
+    from fairseq_ext.corpus.tsv import write_tsv
 
     folds = Folds(args.folds or shared.FOLDS, args.families)
     held_out = args.cross_validate or args.folds or args.families

@@ -47,8 +47,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fairseq_ext.compat import Options, Study, compare, measure_segmented, write_report
-    from fairseq_ext.compat.extras import extra
-    from fairseq_ext.compat.tables import rate_rows, write_tsv
+    from fairseq_ext.compat.tables import rate_rows, write_rows
+    from fairseq_ext.errors import extra
 
     if not args.contextual:
         refuse_options(args, ("steps", "held_out"), "compat without --contextual")
@@ -82,7 +82,7 @@ def run(args: Namespace) -> None:
             print(f"Wrote {args.output / 'report.html'}", file=sys.stderr)
             print(summary, file=out)
         else:
-            write_tsv(list(rate_rows(study)), out)
+            write_rows(list(rate_rows(study)), out)
 
 
 def _names(args: Namespace) -> list[str]:

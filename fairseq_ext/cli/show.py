@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from fairseq_ext.cli import show_segmentation, show_vocabulary
+from fairseq_ext.cli import show_segmentation, show_tree, show_vocabulary
 from fairseq_ext.cli.arguments import positive
 
-SUBJECTS = {"segmentation": show_segmentation, "vocabulary": show_vocabulary}
+SUBJECTS = {"segmentation": show_segmentation, "vocabulary": show_vocabulary, "tree": show_tree}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

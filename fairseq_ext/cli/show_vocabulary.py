@@ -39,7 +39,7 @@ def run(args: Namespace) -> None:
     choice.require_among({trait for analysis in lexicon.analyses for trait in analysis.traits})
     model = spm.SentencePieceProcessor(str(args.folder / manifest.subword_models[language]))
     read_raw, sentences = RawReader(args.annotator, lexicon), []
-    for text, tokens in islice(Format().read(args.input), args.lines):
+    for text, tokens, _ in islice(Format().read(args.input), args.lines):
         pieces = model.encode(text, out_type=str)
         spans = lexicon.analyse(tokens, pieces) if tokens else read_raw([pieces])[0]
         sentences.append((text, pieces, spans))

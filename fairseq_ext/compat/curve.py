@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairseq_ext.compat.extras import extra
+from fairseq_ext.errors import extra
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from tempfile import NamedTemporaryFile
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairseq_ext.compat.extras import extra
 from fairseq_ext.compat.subwords import Segmenter
+from fairseq_ext.errors import extra
 
 VALUES = 40
 _SKIP_GRAM = {"vector_size": 100, "sg": 1, "min_count": 1, "workers": 1}  # one thread repeats

@@ -7,9 +7,9 @@ from html import escape
 
 import numpy as np
 
-from fairseq_ext.compat.extras import extra
 from fairseq_ext.compat.grid import Grid
 from fairseq_ext.compat.study import Study
+from fairseq_ext.errors import extra
 
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "compat", "text.parse_math": False}
 _PANELS = {

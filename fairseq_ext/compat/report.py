@@ -8,7 +8,7 @@ from fairseq_ext.compat.advice import conclusions, prepare_commands, size_for_ra
 from fairseq_ext.compat.cells import open_cells
 from fairseq_ext.compat.plots import curves, heatmap
 from fairseq_ext.compat.study import Study
-from fairseq_ext.compat.tables import Row, curve_rows, grid_rows, rate_rows, write_tsv
+from fairseq_ext.compat.tables import Row, curve_rows, grid_rows, rate_rows, write_rows
 from fairseq_ext.corpus.output import new_file
 
 _HEAD = """<!DOCTYPE html>
@@ -57,7 +57,7 @@ def write_report(study: Study, output: Path, *, rate: float | None = None) -> st
         (output / name).unlink(missing_ok=True)
     for name in filter(tables.get, tables):
         with new_file(output / f"{name}.tsv") as file:
-            write_tsv(tables[name], file)
+            write_rows(tables[name], file)
     with new_file(output / "report.html") as file:
         print(*page, sep="\n", file=file)
     return "\n".join(remarks + commands)

@@ -13,13 +13,12 @@ from tqdm import tqdm
 
 from fairseq_ext.compat.cells import Cells, open_cells
 from fairseq_ext.compat.curve import fit_curve
-from fairseq_ext.compat.extras import extra
 from fairseq_ext.compat.gap import VALUES, singular_value_gap, spectra
 from fairseq_ext.compat.grid import Grid, Language, best_sizes
 from fairseq_ext.compat.rates import Rates, characters, measure, smallest_size
 from fairseq_ext.compat.subwords import Segmenter, segmenter, wordpiece_library
 from fairseq_ext.compat.text import Text, copy_text
-from fairseq_ext.errors import InputError
+from fairseq_ext.errors import InputError, extra
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -11,11 +11,10 @@ from typing import Any
 import sentencepiece as spm
 
 from fairseq_ext.compat.cells import Cells
-from fairseq_ext.compat.extras import extra
 from fairseq_ext.compat.rates import CONTINUING, LEADING, SPECIALS
 from fairseq_ext.compat.text import Text
 from fairseq_ext.corpus.text import chunks
-from fairseq_ext.errors import InputError
+from fairseq_ext.errors import InputError, extra
 from fairseq_ext.folder.binary import UNK
 from fairseq_ext.folder.subwords import learn_model
 

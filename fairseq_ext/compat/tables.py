@@ -1,6 +1,5 @@
 """The results as rows, and rows as TSV."""
 
-import csv
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any, TextIO
@@ -9,6 +8,7 @@ import numpy as np
 
 from fairseq_ext.compat.rates import Rates
 from fairseq_ext.compat.study import Study
+from fairseq_ext.corpus.tsv import write_tsv
 
 Row = dict[str, Any]
 
@@ -65,7 +65,5 @@ def grid_rows(study: Study, measure: str) -> Iterator[Row]:
             }
 
 
-def write_tsv(rows: list[Row], file: TextIO) -> None:
-    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows([f"{v:.8g}" if isinstance(v, float) else v for v in r.values()] for r in rows)
+def write_rows(rows: list[Row], file: TextIO) -> None:
+    write_tsv(file, rows[0], (row.values() for row in rows), digits=8)

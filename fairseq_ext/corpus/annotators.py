@@ -1,6 +1,5 @@
 """Raw lines to CoNLL-U, with a spaCy or Stanza pipeline. Neither is imported until it is needed."""
 
-import importlib
 import re
 import shlex
 import sys
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 from fairseq_ext.corpus.sentence import Sentence
 from fairseq_ext.corpus.text import chunks, normalise
 from fairseq_ext.corpus.treebank import read_treebank
-from fairseq_ext.errors import InputError
+from fairseq_ext.errors import InputError, extra
 
 BATCH_SIZE = 256  # lines
 MAX_CHARACTERS = 10_000  # in a line; a parser's time and memory can grow with the square of that
@@ -59,9 +58,9 @@ class Annotator:
 
 def load_annotator(model: str) -> Annotator:
     """``model`` is a spaCy pipeline's name or folder, ``stanza:LANG`` or ``stanza:LANG:FOLDER``."""
-    library, _, rest = model.partition(":")
+    prefix, _, rest = model.partition(":")
     with redirect_stdout(sys.stderr):
-        return Annotator(_load_stanza(rest) if library == "stanza" else _load_spacy(model))
+        return Annotator(_load_stanza(rest) if prefix == "stanza" else _load_spacy(model))
 
 
 def checked(lines: Iterable[str], name: object) -> Iterator[str]:
@@ -122,19 +121,12 @@ def _one_tree(words: list[Word]) -> list[Word]:
     return tree
 
 
-def _library(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise InputError(f"can't import {name} ({error}); run: pip install {name}") from None
-
-
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return normalise(str(error)) or type(error).__name__
 
 
 def _load_spacy(model: str) -> Pipeline:
-    spacy = _library("spacy")
+    spacy = extra("spacy")
     if re.fullmatch(r"\w+", model) and not (spacy.util.is_package(model) or Path(model).exists()):
         if "_" not in model:
             raise InputError(
@@ -145,7 +137,7 @@ def _load_spacy(model: str) -> Pipeline:
     try:
         nlp = spacy.load(model, exclude=["ner"])
     except Exception as error:  # each component fails in its own way
-        raise InputError(f"spaCy can't load {model!r}: {_cause(error)}") from None
+        raise InputError(f"spaCy can't load {model!r}: {cause_of(error)}") from None
 
     def unsplit(text: str) -> Any:
         doc = nlp.make_doc(text)
@@ -170,7 +162,7 @@ def _load_stanza(model: str) -> Pipeline:
     language, _, folder = model.partition(":")
     if not re.fullmatch(r"[\w-]+", language):
         raise InputError(f"expected stanza:LANG or stanza:LANG:FOLDER, found 'stanza:{model}'")
-    stanza = _library("stanza")
+    stanza = extra("stanza")
     common = stanza.resources.common
     where = str(Path(folder or common.DEFAULT_MODEL_DIR).expanduser())
     try:
@@ -194,7 +186,9 @@ def _load_stanza(model: str) -> Pipeline:
             f" run: python -c {shlex.quote(f'import stanza; stanza.download({arguments})')}"
         ) from None
     except Exception as error:  # each processor fails in its own way
-        raise InputError(f"Stanza can't load {language!r} from {where}: {_cause(error)}") from None
+        raise InputError(
+            f"Stanza can't load {language!r} from {where}: {cause_of(error)}"
+        ) from None
 
     def analyse(doc: Any) -> Analysis:
         if len(doc.sentences) != 1:  # a tokenizer from another library may split regardless

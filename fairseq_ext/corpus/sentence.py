@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+UNSPECIFIED = "dep"  # UD's label for a dependency that has no other
+
 
 class Token(NamedTuple):
     """A word as it is written. A multiword token has its words' lemmas, and all their traits."""
@@ -14,9 +16,17 @@ class Token(NamedTuple):
     morphs: tuple[str, ...] = ()  # as the user gave them
 
 
+class Tree(NamedTuple):
+    """Dependencies among a sentence's tokens."""
+
+    heads: tuple[int, ...]  # from 0, and -1 for a root
+    labels: tuple[str, ...]
+
+
 class Sentence(NamedTuple):
     text: str  # normalised
     tokens: tuple[Token, ...] = ()  # none if it is not annotated
+    tree: Tree | None = None
 
     @classmethod
     def of(cls, tokens: Iterable[Token]) -> "Sentence":

@@ -3,11 +3,11 @@
 The ``conllu`` package takes ten times as long, and can't say on which line a fault is.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby
 
-from fairseq_ext.corpus.sentence import Sentence, Token, fuse, traits_of
+from fairseq_ext.corpus.sentence import UNSPECIFIED, Sentence, Token, Tree, fuse, traits_of
 from fairseq_ext.corpus.text import normalise
 from fairseq_ext.errors import InputError
 
@@ -45,6 +45,7 @@ def read_treebank(lines: Iterable[str], name: object) -> Iterator[Sentence]:
 def _sentence(rows: list[tuple[int, list[str]]], text: str | None) -> Sentence:
     tokens: list[Token] = []
     heads: list[tuple[int, str]] = []
+    owners, labels = [-1], [""]  # each word's token and relation, from word 1
     parts: list[Token] = []  # an open multiword token, then its words
     last = 0  # of that token's words
     for number, row in rows:
@@ -65,14 +66,20 @@ def _sentence(rows: list[tuple[int, list[str]]], text: str | None) -> Sentence:
             parts, last = [token], int(end)
             continue
         heads.append((number, head))
+        owners.append(len(tokens))
+        labels.append(deprel)
         (parts or tokens).append(token)
         if parts and len(heads) == last:
             tokens.append(fuse(parts[1:], parts[0].form, parts[0].space_after))
             parts = []
     if parts:
         raise _Fault(rows[-1][0], f"the sentence ends before word {last} of a multiword token")
-    _check_tree(heads)
-    return _spaced_as(Sentence.of(tokens), text) if tokens else Sentence(text or "")
+    if not tokens:
+        return Sentence(text or "")
+    sentence, parents = _spaced_as(Sentence.of(tokens), text), _parents(heads)
+    if all(head == "_" for _, head in heads):
+        return sentence
+    return sentence._replace(tree=_tree(parents, labels, owners))
 
 
 @lru_cache(1 << 17)
@@ -107,8 +114,28 @@ def _spaced_as(sentence: Sentence, text: str | None) -> Sentence:
     return Sentence.of(tokens) if at == len(text) else sentence
 
 
-def _check_tree(heads: list[tuple[int, str]]) -> None:
-    """Any number of roots is fine, and so is ``_`` for a head; a cycle is not."""
+def _tree(parents: list[int], labels: list[str], owners: list[int]) -> Tree:
+    """Over the tokens: a multiword token takes the place of its highest word."""
+    words: Sequence[int] = range(1, len(parents))
+    if owners[-1] + 1 < len(words):
+        depths = {0: 0}
+        for word in words:
+            path = [word]
+            while path[-1] not in depths:
+                path.append(parents[path[-1]])
+            depths |= {below: depth for depth, below in enumerate(path[::-1], depths[path[-1]])}
+        words = [min(own, key=depths.__getitem__) for _, own in groupby(words, owners.__getitem__)]
+    heads = tuple([owners[parents[word]] for word in words])
+    return Tree(heads, tuple([_label(labels[word]) for word in words]))
+
+
+@lru_cache(1 << 10)
+def _label(deprel: str) -> str:
+    return UNSPECIFIED if (label := normalise(deprel)) in ("_", "") else label
+
+
+def _parents(heads: list[tuple[int, str]]) -> list[int]:
+    """By word, from 1. Any number of roots is fine, and so is ``_`` for a head; a cycle is not."""
     parents = [0]
     for number, head in heads:
         if head != "_" and not (head.isdecimal() and len(head) < 9 and int(head) <= len(heads)):
@@ -121,3 +148,4 @@ def _check_tree(heads: list[tuple[int, str]]) -> None:
             met_from[word], word = first, parents[word]
         if word and met_from[word] == first:
             raise _Fault(heads[word - 1][0], f"word {word} is in a cycle of heads")
+    return parents

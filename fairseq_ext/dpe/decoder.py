@@ -43,7 +43,11 @@ class CharacterDecoder(Decoder):
         )
 
     def forward(
-        self, inputs: Tensor, packing: Packing, context: Context, memory: Memory | None
+        self,
+        inputs: Tensor,
+        packing: Packing,
+        context: Context,
+        memory: Context | None,
     ) -> Tensor:
         """The states ``[N, D]`` for packed ``inputs`` from `lattice.build.describe`."""
         characters, pieces, positions = inputs.unbind(1)

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 
 from fairseq_ext.compiled import compiled
-from fairseq_ext.dpe.ensemble import Ensemble, Prefixes
+from fairseq_ext.dpe.ensemble import Ensemble
+from fairseq_ext.dpe.prefixes import Prefixes, Text
 from fairseq_ext.folder.binary import EOS, UNK
 from fairseq_ext.lattice.trie import ROOT, Trie, child
 from fairseq_ext.search.options import SearchOptions
@@ -34,10 +35,14 @@ class Starts(NamedTuple):
 class CharacterMoves:
     """`search.loop.Moves` whose symbols are characters. Lengths are in the fewest pieces."""
 
-    def __init__(self, ensemble: Ensemble, limits: np.ndarray, options: SearchOptions) -> None:
+    stride = 1
+
+    def __init__(
+        self, ensemble: Ensemble, prefixes: Prefixes, limits: np.ndarray, options: SearchOptions
+    ) -> None:
         spelling = self._spelling = ensemble.spelling
         self._limits, self._options, self._slot = limits, options, 0
-        self._prefixes = Prefixes(ensemble, len(limits), options.beam)
+        self._prefixes = prefixes
         self._order = torch.from_numpy(spelling.trie.order).to(ensemble.device)
         shape = (len(limits), spelling.longest)
         self._starts = Starts(np.full(shape, -1), np.ones(shape), *np.zeros((2, *shape), int))
@@ -67,10 +72,11 @@ class CharacterMoves:
         log_probs[:, UNK] -= self._options.unkpen
         return log_probs
 
-    def output(self, row: int) -> bytes:
-        return self._prefixes.text(row)
+    def output(self, row: int, symbols: np.ndarray) -> Text:
+        return self._prefixes.output(row, symbols)
 
-    def advance(self, parents: np.ndarray, symbols: np.ndarray, sentences: np.ndarray) -> None:
+    def advance(self, rows: Tensor, characters: Tensor, sentences: np.ndarray) -> None:
+        parents, symbols = rows.numpy(), characters.numpy()
         masses = self._masses[parents, symbols]
         self._limits, self._slot = self._limits[parents], (self._slot + 1) % self._spelling.longest
         self._starts = Starts(*(array[parents] for array in self._starts))

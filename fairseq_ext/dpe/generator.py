@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from fairseq_ext.dpe.decoder import DpeModel
-from fairseq_ext.dpe.ensemble import Ensemble, Prefixes
+from fairseq_ext.dpe.ensemble import Ensemble
 from fairseq_ext.dpe.exact_search import CharacterMoves
+from fairseq_ext.dpe.prefixes import Prefixes, Text
 from fairseq_ext.errors import InputError
 from fairseq_ext.folder.binary import EOS, PAD, UNK
+from fairseq_ext.lattice.build import Lattices
 from fairseq_ext.lattice.paths import best_path, marginal
-from fairseq_ext.lattice.spelling import Spelling, padded
+from fairseq_ext.lattice.spelling import Spelling
 from fairseq_ext.search.loop import Moves, search
 from fairseq_ext.search.options import SearchOptions, warn_of_cuts
 from fairseq_ext.search.pieces import PieceMoves
@@ -37,16 +39,17 @@ class DpeScorer:
         if sample.get("target") is None:
             raise InputError("--score-reference needs a data folder that has the references")
         ensemble = Ensemble(models, self.spelling, sample["net_input"]["src_tokens"])
-        hypotheses = self._hypotheses(ensemble, self.spelling.spell(sample["target"].cpu().numpy()))
+        hypotheses = self._hypotheses(
+            *ensemble.score(self.spelling.spell(sample["target"].cpu().numpy()))
+        )
         return [[self._ranked(h, float(h["positional_scores"].sum()))] for h in hypotheses]
 
-    def _hypotheses(self, ensemble: Ensemble, text: np.ndarray) -> list[Hypothesis]:
+    def _hypotheses(self, scores: Tensor, lattices: Lattices) -> list[Hypothesis]:
         """Each text in its best segmentation, with positional scores that sum to its marginal.
 
         A piece scores ``beta[start] - beta[end]``, where ``beta`` is the log-probability of the
         rest of the text: its own log-probability, and the share of the paths that leave it out.
         """
-        scores, lattices = ensemble.score(text)
         _, choices = marginal(scores, lattices["lengths"])
         path = best_path(scores, lattices["lengths"])
         sizes = path.sum((1, 2)).tolist()
@@ -81,28 +84,26 @@ class DpeGenerator(DpeScorer):
         ensemble = Ensemble(models, self.spelling, sources, options.temperature)
         positions = min(model.decoder.max_positions() for model in models)
         limits = options.limits((sources != PAD).sum(1).cpu().numpy(), positions)
-        found = search(self._moves(ensemble, limits), len(sources), options)
-
-        # Every source needs equally many rows, so one with fewer hypotheses repeats its last.
-        texts = [best[min(i, len(best) - 1)][0] for best in found for i in range(options.beam)]
-        rows = [np.append(np.frombuffer(text, np.int32), EOS) for text in texts]
-        scored = self._hypotheses(ensemble, padded(rows))
+        prefixes = Prefixes(ensemble, len(limits), options.beam)
+        found = search(self._moves(ensemble, prefixes, limits), len(sources), options)
+        scored = iter(
+            self._hypotheses(*prefixes.score([text for best in found for text, _ in best]))
+        )
         results = []
-        for number, best in enumerate(found):
+        for best in found:
             hypotheses = []
-            for row, (_, ended) in enumerate(best, number * options.beam):
-                tokens, gains = scored[row]["tokens"], scored[row]["positional_scores"]
+            for (_, ended), own in zip(best, scored, strict=False):
+                tokens, gains = own["tokens"], own["positional_scores"]
                 gains[tokens == UNK] -= options.unkpen
                 total = ended.gains.sum() if self.exact else float(gains.sum())
-                hypotheses.append(self._ranked(scored[row] | {"steps": len(ended.gains)}, total))
+                hypotheses.append(self._ranked(own | {"steps": len(ended.gains)}, total))
             results.append(sorted(hypotheses, key=lambda hypothesis: -float(hypothesis["score"])))
         warn_of_cuts(results, limits)
         return results
 
-    def _moves(self, ensemble: Ensemble, limits: np.ndarray) -> Moves[bytes]:
+    def _moves(self, ensemble: Ensemble, prefixes: Prefixes, limits: np.ndarray) -> Moves[Text]:
         """By pieces, a hypothesis follows one segmentation, and only its last score is the sum."""
         if self.exact:
-            return CharacterMoves(ensemble, limits, self.options)
+            return CharacterMoves(ensemble, prefixes, limits, self.options)
         never = np.setdiff1d(np.arange(len(self.spelling.symbols)), self.spelling.trie.order)
-        prefixes = Prefixes(ensemble, len(limits), self.options.beam)
         return PieceMoves(prefixes, never, limits, self.options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_ext.corpus.sentence import Sentence
-from fairseq_ext.errors import InputError
+from fairseq_ext.errors import InputError, extra
 from fairseq_ext.folder.manifest import Manifest
 from fairseq_ext.morphology import stems
 from fairseq_ext.morphology.lexicon import Lexicon, known_lemmas
@@ -32,7 +32,7 @@ class LexiconPlan:
         lemmas = known_lemmas(lemma_counts, self.min_count, self.most_lemmas)
         lexicon = Lexicon(lemmas, self.min_count)
         if self.morfessor:
-            stems.require_morfessor()
+            extra("morfessor")
         if language in self.morph_lists:
             stems.list_morphs(lexicon, self.morph_lists[language])
         return lexicon

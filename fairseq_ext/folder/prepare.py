@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -19,8 +20,16 @@ from fairseq_ext.folder.annotation import LexiconPlan, WordEncoder
 from fairseq_ext.folder.binary import EOS, UNK, write_sentences
 from fairseq_ext.folder.manifest import WORDS_SUFFIX, Manifest
 from fairseq_ext.folder.subwords import Learn, learn_model
+from fairseq_ext.folder.trees import (
+    TREES_SUFFIX,
+    grammar_path,
+    load_grammar,
+    stored_table,
+    token_encoder,
+)
 from fairseq_ext.folder.unknown import UnknownText
 from fairseq_ext.morphology.lexicon import Lexicon
+from fairseq_ext.trees.grammar import Census, Grammar
 
 JOINT_MODEL = "sentencepiece.bpe.model"  # the name that fairseq's hub interface looks for
 _CHUNK = 5000  # sentences
@@ -36,6 +45,9 @@ class _Side:
     model: spm.SentencePieceProcessor = field(default_factory=spm.SentencePieceProcessor)
     lexicon: Lexicon | None = None
     learns_lexicon: bool = False
+    census: Census = field(default_factory=Census)
+    parsed_splits: set[str] = field(default_factory=set)
+    grammar: Grammar | None = None
 
 
 def prepare(
@@ -56,6 +68,12 @@ def prepare(
             elif "train" in side.annotated_splits:
                 side.lexicon, side.learns_lexicon = plan.begin(language, side.lemma_counts), True
                 manifest.lexicons[language] = f"lexicon.{language}.json"
+            if isinstance(vocabulary, Path) and grammar_path(vocabulary, language).is_file():
+                side.grammar = load_grammar(vocabulary, language)
+            elif "train" in side.parsed_splits:
+                side.grammar = side.census.grammar()
+            if side.grammar:
+                side.grammar.save(grammar_path(folder, language))
         for split, figures in splits.items():
             counts = _encode(corpus, split, figures, sides, folder, workers)
             if split == "train" and isinstance(vocabulary, Learn):
@@ -88,7 +106,11 @@ def _check(corpus: Corpus, split: str, sides: dict[str, _Side]) -> dict[str, int
             tokens = [token for sentence in sentences for token in sentence.tokens]
             if any(token.lemma or token.traits for token in tokens):
                 side.annotated_splits.add(split)
+            if trees := [sentence.tree for sentence in sentences if sentence.tree]:
+                side.parsed_splits.add(split)
             if split == "train":
+                for tree in trees:
+                    side.census.add(tree)
                 side.alphabet.update("".join([sentence.text for sentence in sentences]))
                 side.lemma_counts.update([token.lemma for token in tokens])
     if not kept:
@@ -141,7 +163,7 @@ def _encode(
     workers: int,
 ) -> dict[str, np.ndarray]:
     """Write the split's binary files, add to its figures, and count each side's pieces."""
-    writers, words, unknown = {}, {}, {language: UnknownText() for language in sides}
+    writers, words, trees, unknown = {}, {}, {}, {language: UnknownText() for language in sides}
     with ExitStack() as stack:
         for language, side in sides.items():
             stem = corpus.stem(split, language)
@@ -153,6 +175,11 @@ def _encode(
                 words[language] = (
                     encoder,
                     stack.enter_context(write_sentences(folder / (stem + WORDS_SUFFIX), None)),
+                )
+            if side.grammar and split in side.parsed_splits:
+                trees[language] = (
+                    partial(stored_table, side.grammar, token_encoder(side.model)),
+                    stack.enter_context(write_sentences(folder / (stem + TREES_SUFFIX), None)),
                 )
         total = figures["sentences"]
         pairs = tqdm(corpus.pairs(split), f"encoding {split}", total, unit=" lines", disable=None)
@@ -169,6 +196,9 @@ def _encode(
                     encoder, writer = words[language]
                     pieces = model.encode(texts, out_type=str, num_threads=workers)
                     writer.write(list(map(encoder.encode, sentences, pieces)))
+                if language in trees:
+                    table_of, writer = trees[language]
+                    writer.write(list(map(table_of, sentences)))
     for language, writer in writers.items():
         unknown[language].save(folder / corpus.stem(split, language))
         found = {"pieces": writer.counts.sum() - writer.counts[EOS], "unknown": writer.counts[UNK]}

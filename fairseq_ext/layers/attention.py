@@ -4,6 +4,7 @@ import math
 from contextlib import nullcontext
 from typing import NamedTuple, Protocol
 
+import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
@@ -22,11 +23,19 @@ class Keys(NamedTuple):
     keys: Tensor  # [B, S, D]
     values: Tensor  # [B, S, D]
     mask: Tensor | None  # broadcasts to [B, 1, T, S], True where visible; None means causal
+    packing: Packing | None = None  # of the queries, if it is not the layer's
 
 
 class Context(Protocol):
     def keys_for(self, attention: "Attention", x: Tensor, packing: Packing) -> Keys:
         """What the packed states ``x`` attend to in this module."""
+
+
+class Source(Context, Protocol):
+    """An encoder's output."""
+
+    def select(self, sentences: Tensor) -> "Source":
+        """That of some of the sentences."""
 
 
 class Attention(nn.Module):
@@ -44,23 +53,39 @@ class Attention(nn.Module):
         nn.init.xavier_uniform_(self.out_proj.weight)
         nn.init.zeros_(self.out_proj.bias)
 
-    def forward(self, x: Tensor, packing: Packing, context: Context) -> Tensor:
-        keys, values, mask = context.keys_for(self, x, packing)
+    def forward(
+        self, x: Tensor, packing: Packing, context: Context, rows: Tensor | None = None
+    ) -> Tensor:
+        """For all of the packed states ``x``, or for its ``rows``."""
+        keys, values, mask, regrouped = context.keys_for(self, x, packing)
+        x, packing = x if rows is None else x.index_select(0, rows), regrouped or packing
         # Where several rows share their keys, as a beam's do, they attend as one longer row.
-        queries = packing.spread(self.q_proj(x)).view(len(keys), -1, x.shape[1])
-        with sdpa_kernel(_KERNELS) if x.is_cuda else nullcontext():
-            mixed = scaled_dot_product_attention(
-                self._by_head(queries),
-                self._by_head(keys),
-                self._by_head(values),
-                attn_mask=mask,
-                dropout_p=self.dropout if self.training else 0.0,
-                is_causal=mask is None,
-            )
+        queries = packing.spread(self.q_proj(x)).view(keys.shape[0], -1, x.shape[1])
+        queries, keys, values = map(self._by_head, (queries, keys, values))
+        mixed = _attend(queries, keys, values, mask, self.dropout * self.training)
         return self.out_proj(packing.pack(mixed.transpose(1, 2)))
 
+    def weights(self, x: Tensor, packing: Packing, context: Context) -> Tensor:
+        """``[B, T, S]``, the mean of the heads' attention to a memory."""
+        keys, _, mask, _ = context.keys_for(self, x, packing)
+        queries = self._by_head(packing.spread(self.q_proj(x)))
+        scores = queries @ self._by_head(keys).mT / math.sqrt(queries.shape[3])
+        assert mask is not None
+        return scores.where(mask, -math.inf).softmax(3).mean(1)
+
     def _by_head(self, x: Tensor) -> Tensor:
-        return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)
+
+
+def _attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, dropout: float
+) -> Tensor:
+    if queries.is_cpu and queries.dtype == torch.bfloat16:  # five times as slow as float32
+        with torch.autocast("cpu", enabled=False):
+            return _attend(queries.float(), keys.float(), values.float(), mask, dropout).bfloat16()
+    causal = mask is None and queries.shape[2] > 1  # a lone query is the last position
+    with sdpa_kernel(_KERNELS) if queries.is_cuda else nullcontext():
+        return scaled_dot_product_attention(queries, keys, values, mask, dropout, causal)
 
 
 class Itself(NamedTuple):
@@ -74,7 +99,7 @@ class Itself(NamedTuple):
 
 
 class Memory:
-    """An encoder's output. Each layer's keys are computed once a sentence, whatever the beam."""
+    """A `Source`. Each layer's keys are computed once a sentence, whatever the beam."""
 
     def __init__(self, states: Tensor, visible: Tensor) -> None:
         self.states, self.visible = states, visible  # [B, S, D] and [B, S]
@@ -90,9 +115,29 @@ class Memory:
         return keys
 
     def select(self, sentences: Tensor) -> "Memory":
-        """The memory of some of the sentences."""
         memory = Memory(self.states[sentences], self.visible[sentences])
-        for attention, (keys, values, _) in self._keys.items():
+        for attention, (keys, values, *_) in self._keys.items():
             mask = memory.visible[:, None, None]
             memory._keys[attention] = Keys(keys[sentences], values[sentences], mask)
         return memory
+
+
+class Regrouped(NamedTuple):
+    """A context whose queries are packed otherwise than the layer's states."""
+
+    context: Context
+    packing: Packing
+
+    def keys_for(self, attention: Attention, x: Tensor, packing: Packing) -> Keys:
+        return self.context.keys_for(attention, x, packing)._replace(packing=self.packing)
+
+
+class Watched:
+    """A memory that keeps the `weights` of the last module that attended to it."""
+
+    def __init__(self, memory: Context) -> None:
+        self._memory = memory
+
+    def keys_for(self, attention: Attention, x: Tensor, packing: Packing) -> Keys:
+        self.weights = attention.weights(x, packing, self._memory)
+        return self._memory.keys_for(attention, x, packing)

@@ -6,14 +6,18 @@ import torch
 from fairseq.modules import FairseqDropout
 from torch import Tensor, nn
 
-from fairseq_ext.products import product, suits_onednn
+from fairseq_ext.products import in_usual_rows, is_large_on_cpu, product
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """For inputs ``[N, D]``; see `fairseq_ext.products`."""
-    if suits_onednn(x, weight):
-        return _Product.apply(x, weight, bias)
-    return nn.functional.linear(x, weight, bias)
+    if not is_large_on_cpu(x, weight):
+        return nn.functional.linear(x, weight, bias)
+    if not torch.is_grad_enabled():
+        return product(x, weight, bias)
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
+    with torch.autocast("cpu", enabled=False):
+        return _Product.apply(x, weight, bias, dtype)
 
 
 class Linear(nn.Linear):
@@ -23,15 +27,18 @@ class Linear(nn.Linear):
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return product(x, weight, bias)
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, dtype: torch.dtype
+    ) -> Tensor:
+        padded, weight = in_usual_rows(x.to(dtype)), weight.to(dtype)
+        ctx.save_for_backward(padded, weight)
+        return product(padded, weight, bias if bias is None else bias.to(dtype))[: len(x)].detach()
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        x, weight = ctx.saved_tensors
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), padded = ctx.saved_tensors, in_usual_rows(upstream)
         of_bias = upstream.sum(0) if ctx.needs_input_grad[2] else None
-        return product(upstream, weight.T), upstream.T @ x, of_bias
+        return product(padded, weight.T)[: len(upstream)], padded.T @ x, of_bias, None
 
 
 class Dropout(FairseqDropout):

@@ -10,6 +10,32 @@ from fairseq_ext.layers.packing import Packing
 _FIRST_CAPACITY = 96  # positions
 
 
+class EvenCache:
+    """One row a hypothesis, and one position a step for each. Nothing here syncs with the host."""
+
+    def __init__(self) -> None:
+        self._parents: Tensor | None = None
+        self._filled: dict[Attention, Tensor] = {}  # each [positions, rows, 2, D]
+        self._storage: dict[tuple[Attention, int], Tensor] = {}  # two each, written in turn
+
+    def reorder(self, parents: Tensor) -> None:
+        """Make row ``i`` a copy of row ``parents[i]``, as the next position is added."""
+        self._parents = parents
+
+    def keys_for(self, attention: Attention, x: Tensor, packing: Packing) -> Keys:
+        used = len(self._filled.get(attention, ()))
+        size, turn = (used + 1) * 2 * x.numel(), (attention, used % 2)
+        if len(self._storage.get(turn, ())) < size:
+            self._storage[turn] = x.new_empty(16 * size if used < 2 else 2 * size)
+        filled = self._storage[turn][:size].view(used + 1, len(x), 2, -1)
+        if self._parents is not None:
+            torch.index_select(self._filled[attention], 1, self._parents, out=filled[:used])
+        torch.stack([attention.k_proj(x), attention.v_proj(x)], 1, out=filled[used])
+        self._filled[attention] = filled
+        keys, values = filled.permute(2, 1, 0, 3)
+        return Keys(keys, values, None)
+
+
 class Cache:
     """One row a hypothesis. Rows differ in length, and a step may add several positions to each.
 
@@ -59,4 +85,4 @@ class Cache:
         return Keys(keys, values, self._mask)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+        return torch.from_numpy(array).to(self._device, non_blocking=True)

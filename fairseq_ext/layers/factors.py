@@ -32,24 +32,42 @@ class FactorEmbedding(nn.Module):
         self, tokens: Tensor, pieces: nn.Embedding, factors: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         """The tokens ``[B, S]``, with padding where a word's later pieces were, and embeddings."""
-        x, first = pieces(tokens), factors["first"]  # where each piece's word starts, or -1
-        kept, first = first >= 0, first.clamp(min=0)
-        if self.training and self.dropout:
-            kept &= (torch.rand(tokens.shape, device=tokens.device) >= self.dropout).gather(
-                1, first
-            )
+        x, (kept, first) = pieces(tokens), self._kept(factors)
         if self.mode != "sparse":
             ids = factors["columns"].take_along_dim(first[:, :, None], 1)
-            columns = self.table(ids.where(kept[:, :, None], MISSING))  # [B, S, columns, width]
-            if self.mode == "sum":
-                return tokens, x + columns.sum(2)
-            return tokens, self.projection(torch.cat([x, columns.flatten(2)], 2))
-        # A lemma is its own row, added to the mean of its pieces, so a rare one has a start.
-        words = _look_up(factors, "factors", self.table, "sum")
-        words = words + _look_up(factors, "lemma_pieces", pieces, "mean")
+            return tokens, self._with_columns(x, ids.where(kept[:, :, None], MISSING))
         later = kept & (first != torch.arange(tokens.shape[1], device=tokens.device))
-        x = torch.where(kept[:, :, None], words.view_as(x), x)
+        x = torch.where(kept[:, :, None], self._sums(pieces, factors).view_as(x), x)
         return tokens.masked_fill(later, pieces.padding_idx or 0), x
+
+    def add_to_words(
+        self, starts: Tensor, pieces: nn.Embedding, factors: dict[str, Tensor], x: Tensor
+    ) -> Tensor:
+        """Words ``x [W, D]`` with their factors; ``starts`` are their first pieces in ``[B * S]``."""
+        kept = self._kept(factors)[0].view(-1, 1)[starts]
+        if self.mode != "sparse":
+            ids = factors["columns"].flatten(0, 1)[starts]
+            return self._with_columns(x, ids.where(kept, MISSING))
+        return x + self._sums(pieces, factors).index_select(0, starts) * kept
+
+    def _kept(self, factors: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """Whether each piece's word keeps its factors, and where that word starts."""
+        first = factors["first"]  # -1 for a word with none
+        kept, first = first >= 0, first.clamp(min=0)
+        if self.training and self.dropout:
+            kept &= (torch.rand(first.shape, device=first.device) >= self.dropout).gather(1, first)
+        return kept, first
+
+    def _with_columns(self, x: Tensor, ids: Tensor) -> Tensor:
+        columns = self.table(ids)  # [..., columns, width]
+        if self.mode == "sum":
+            return x + columns.sum(-2)
+        return self.projection(torch.cat([x, columns.flatten(-2)], -1))
+
+    def _sums(self, pieces: nn.Embedding, factors: dict[str, Tensor]) -> Tensor:
+        """A lemma is its own row, added to the mean of its pieces, so a rare one has a start."""
+        words = _look_up(factors, "factors", self.table, "sum")
+        return words + _look_up(factors, "lemma_pieces", pieces, "mean")
 
 
 def _look_up(factors: dict[str, Tensor], name: str, table: nn.Embedding, mode: str) -> Tensor:

@@ -1,6 +1,7 @@
 """One Transformer layer, for encoders and decoders."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from fairseq import utils
 from fairseq.models.transformer import TransformerConfig
@@ -10,6 +11,14 @@ from torch import Tensor, nn
 from fairseq_ext.layers.attention import Attention, Context
 from fairseq_ext.layers.basic import Dropout, Linear
 from fairseq_ext.layers.packing import Packing
+
+
+class Wanted(NamedTuple):
+    """The only positions whose output is used, so that the last layer can skip the others."""
+
+    rows: Tensor  # among the packed states
+    context: Context  # regrouped for them, as is the memory
+    memory: Context | None
 
 
 class Layer(nn.Module):
@@ -32,10 +41,17 @@ class Layer(nn.Module):
         self.final_layer_norm = LayerNorm(width)
 
     def forward(
-        self, x: Tensor, packing: Packing, context: Context, memory: Context | None = None
+        self,
+        x: Tensor,
+        packing: Packing,
+        context: Context,
+        memory: Context | None = None,
+        wanted: Wanted | None = None,
     ) -> Tensor:
         """Packed states ``[N, D]`` in, and out."""
-        x = self._block(x, self.self_attn_layer_norm, self.self_attn, packing, context)
+        rows, context, memory = wanted or (None, context, memory)
+        norm, attend = self.self_attn_layer_norm, self.self_attn
+        x = self._block(x, norm, attend, packing, context, rows, rows=rows)
         if memory is not None:
             x = self._block(x, self.encoder_attn_layer_norm, self.encoder_attn, packing, memory)
         return self._block(x, self.final_layer_norm, self._feed_forward)
@@ -47,9 +63,13 @@ class Layer(nn.Module):
                 state_dict.pop(f"{name}.{module}_{kind}", None)
 
     def _feed_forward(self, x: Tensor) -> Tensor:
-        return self.fc2(self.activation_dropout(self.activation(self.fc1(x))))
+        x = self.activation(self.fc1(x))
+        return self.fc2(self.activation_dropout(x) if self.training else x)
 
-    def _block(self, x: Tensor, norm: nn.Module, body: Callable, *args: object) -> Tensor:
-        if self.normalize_before:
-            return x + self.dropout(body(norm(x), *args))
-        return norm(x + self.dropout(body(x, *args)))
+    def _block(
+        self, x: Tensor, norm: nn.Module, body: Callable, *args: object, rows: Tensor | None = None
+    ) -> Tensor:
+        change = body(norm(x) if self.normalize_before else x, *args)
+        x = x if rows is None else x.index_select(0, rows)
+        x = x + (self.dropout(change) if self.training else change)
+        return x if self.normalize_before else norm(x)

@@ -16,6 +16,11 @@ class Packing:
     steps: int
     slots: Tensor | None = None  # [N] indices into the flattened batch; None if it is full
 
+    @classmethod
+    def of(cls, batch: int, steps: int, slots: Tensor) -> "Packing":
+        """For slots in ascending order."""
+        return cls(batch, steps, slots if slots.shape[0] < batch * steps else None)
+
     def spread(self, packed: Tensor) -> Tensor:
         """``[N, D]`` to ``[B, T, D]``, with zeros for padding."""
         if self.slots is not None:

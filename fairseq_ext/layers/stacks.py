@@ -1,6 +1,7 @@
 """fairseq's Transformer encoder and decoder, running on the shared layers."""
 
 import math
+from functools import cache
 
 import torch
 from fairseq.data import Dictionary
@@ -16,7 +17,7 @@ from torch.utils.checkpoint import checkpoint
 
 from fairseq_ext.layers.attention import Context, Itself, Memory
 from fairseq_ext.layers.basic import Dropout, linear
-from fairseq_ext.layers.layer import Layer
+from fairseq_ext.layers.layer import Layer, Wanted
 from fairseq_ext.layers.packing import Packing
 
 
@@ -33,7 +34,7 @@ class Encoder(TransformerEncoderBase):
         x, _ = self.forward_embedding(src_tokens, embeddings)
         visible = src_tokens != self.padding_idx
         packing = Packing(*visible.shape)
-        x = _run_layers(self, packing.pack(x), packing, Itself(visible[:, None, None]), None)
+        x = run_layers(self, packing.pack(x), packing, Itself(visible[:, None, None]))
         return Memory(packing.spread(x), visible)
 
 
@@ -54,7 +55,8 @@ class Decoder(TransformerDecoderBase):
         positions: Tensor,
         packing: Packing,
         context: Context,
-        memory: Memory | None,
+        memory: Context | None,
+        wanted: Wanted | None = None,
     ) -> Tensor:
         """Packed embeddings ``[N, D]`` at ``positions [N]`` to the output layer's input."""
         x = self.embed_scale * x
@@ -64,7 +66,7 @@ class Decoder(TransformerDecoderBase):
             x = x + self._position_vectors(positions).to(x.dtype)
         if self.layernorm_embedding is not None:
             x = self.layernorm_embedding(x)
-        x = _run_layers(self, self.dropout_module(x), packing, context, memory)
+        x = run_layers(self, self.dropout_module(x), packing, context, memory, wanted)
         return x if self.project_out_dim is None else self.project_out_dim(x)
 
     def _position_vectors(self, positions: Tensor) -> Tensor:
@@ -72,34 +74,59 @@ class Decoder(TransformerDecoderBase):
         positions = positions + self.padding_idx + 1
         if isinstance(table := self.embed_positions, nn.Embedding):
             return torch.embedding(table.weight, positions.clamp(max=table.num_embeddings - 1))
-        half = self.embed_dim // 2
-        rates = torch.arange(half, device=positions.device) * (-math.log(10000) / (half - 1))
-        angles = positions[:, None] * rates.exp()
-        return pad(torch.cat([angles.sin(), angles.cos()], 1), (0, self.embed_dim % 2))
+        rates, phases = _waves(self.embed_dim, positions.device)
+        return torch.addcmul(phases, positions[:, None], rates).sin_()
 
 
 class PieceDecoder(Decoder):
     """The ordinary decoder, which reads the pieces that it writes."""
 
-    def forward(self, inputs: Tensor, packing: Packing, context: Context, memory: Memory) -> Tensor:
-        """The states ``[N, D]`` for packed pairs ``[N, 2]`` of a piece and its position."""
-        pieces, positions = inputs.unbind(1)
+    def forward(
+        self, pieces: Tensor, positions: Tensor, packing: Packing, context: Context, memory: Context
+    ) -> Tensor:
+        """The states ``[N, D]`` for packed pieces."""
         return self.decode(self.embed_tokens(pieces), positions, packing, context, memory)
 
-    def logits(self, pieces: Tensor, memory: Memory) -> Tensor:
-        """``[B, T, V]`` after whole rows of pieces, which are padded on the right."""
+    def states(self, pieces: Tensor, memory: Context) -> Tensor:
+        """``[B, T, D]`` after whole rows of pieces, which are padded on the right."""
         packing = Packing(*pieces.shape)
-        positions = torch.arange(packing.steps, device=pieces.device).expand_as(pieces)
-        states = self(packing.pack(torch.stack([pieces, positions], 2)), packing, Itself(), memory)
-        return packing.spread(linear(states, self.output_projection.weight))
+        positions = torch.arange(packing.steps, device=pieces.device).repeat(packing.batch)
+        return packing.spread(self(pieces.flatten(), positions, packing, Itself(), memory))
+
+    def output_layer(self, states: Tensor) -> Tensor:
+        logits = linear(states.flatten(0, 1), self.output_projection.weight)
+        return logits.unflatten(0, states.shape[:2])
 
 
-def _run_layers(
-    stack: Encoder | Decoder, x: Tensor, packing: Packing, context: Context, memory: Memory | None
+@cache
+def _waves(width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The rates and phases of fairseq's sines, then its cosines, and a zero if the width is odd."""
+    half = width // 2
+    rates = (torch.arange(half) * (-math.log(10000) / (half - 1))).exp()
+    phases = torch.tensor([0, math.pi / 2]).repeat_interleave(half)
+    return pad(rates.repeat(2), (0, width % 2)).to(device), pad(phases, (0, width % 2)).to(device)
+
+
+def run_layers(
+    stack: Encoder | Decoder,
+    x: Tensor,
+    packing: Packing,
+    context: Context,
+    memory: Context | None = None,
+    wanted: Wanted | None = None,
+    *,
+    start: int = 0,
+    stop: int | None = None,
 ) -> Tensor:
-    for layer in stack.layers:
+    """The layers from ``start`` to ``stop``; or to the end, and then the final norm."""
+    running = list(stack.layers)  # those that LayerDrop leaves
+    layers = [layer for layer in list(stack.layers.children())[start:stop] if layer in running]
+    for layer in layers:
+        arguments = x, packing, context, memory, wanted if layer is layers[-1] else None
         if stack.cfg.checkpoint_activations and stack.training:
-            x = checkpoint(layer, x, packing, context, memory, use_reentrant=False)
+            x = checkpoint(layer, *arguments, use_reentrant=False)
         else:
-            x = layer(x, packing, context, memory)
-    return x if stack.layer_norm is None else stack.layer_norm(x)
+            x = layer(*arguments)
+    if wanted is not None and not layers:
+        x = x[wanted.rows]
+    return x if stack.layer_norm is None or stop is not None else stack.layer_norm(x)

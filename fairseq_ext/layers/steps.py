@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_ext.layers.attention import Memory
-from fairseq_ext.layers.cache import Cache
+from fairseq_ext.layers.attention import Source
 from fairseq_ext.layers.stacks import Decoder
 from fairseq_ext.products import product
 
@@ -21,38 +20,35 @@ def average(log_probs: list[Tensor]) -> Tensor:
 
 
 class Steps:
-    """Each of ``count`` sentences starts with one row, and has at most ``beam``."""
+    """The decoders, with the memories of the ``count`` sentences that are still in play."""
 
     def __init__(
         self,
         decoders: Sequence[Decoder],
-        memories: Sequence[Memory | None],
+        memories: Sequence[Source | None],
         count: int,
-        beam: int,
         temperature: float,
     ) -> None:
-        self._decoders, self._memories, self._count = decoders, memories, count
-        self._temperature, self._device = temperature, decoders[0].output_projection.weight.device
-        self._caches = [Cache(count * beam, self._device) for _ in decoders]
+        self.decoders, self.memories, self.count = decoders, memories, count
+        self._temperature, self.device = temperature, decoders[0].output_projection.weight.device
 
-    def reorder(self, parents: np.ndarray, sentences: np.ndarray) -> None:
-        """As `search.loop.Moves.advance`, before the new symbols are read."""
-        if len(sentences) < self._count:
-            self._count, kept = len(sentences), self._tensor(sentences)
-            self._memories = [memory and memory.select(kept) for memory in self._memories]
-        for cache in self._caches:
-            cache.reorder(parents)
+    def select(self, sentences: np.ndarray) -> None:
+        """Go on with these sentences only."""
+        if len(sentences) < self.count:
+            self.count, kept = len(sentences), self.tensor(sentences)
+            self.memories = [memory and memory.select(kept) for memory in self.memories]
 
-    def predict(self, inputs: np.ndarray, counts: np.ndarray) -> Tensor:
-        """Read ``counts[i]`` packed inputs into row ``i``; the next piece's log-probabilities."""
-        packed, last, log_probs = self._tensor(inputs), self._tensor(counts.cumsum() - 1), []
-        for decoder, cache, memory in zip(
-            self._decoders, self._caches, self._memories, strict=True
-        ):
-            states = decoder(packed, cache.extend(counts), cache, memory)[last] / self._temperature
-            logits = product(states, decoder.output_projection.weight).float()
-            log_probs.append(torch.log_softmax(logits, 1, out=logits))
-        return average(log_probs)
+    def pieces(self, states: Sequence[Tensor]) -> Tensor:
+        """The log-probabilities of the pieces, from each decoder's states."""
+        weights = [decoder.output_projection.weight for decoder in self.decoders]
+        return self.log_probs(list(map(product, states, weights)))
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+    def log_probs(self, logits: Sequence[Tensor]) -> Tensor:
+        """From each decoder's logits, which are overwritten."""
+        each = [own.float() for own in logits]
+        for own in each if self._temperature != 1 else ():
+            own /= self._temperature
+        return average([torch.log_softmax(own, -1, out=own) for own in each])
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)

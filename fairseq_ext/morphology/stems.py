@@ -7,7 +7,6 @@ from difflib import Match, SequenceMatcher
 from itertools import accumulate
 from pathlib import Path
 
-from fairseq_ext.errors import InputError
 from fairseq_ext.morphology.lexicon import Lexicon
 from fairseq_ext.morphology.words import MARK, Analysis
 from fairseq_ext.segmentation.morphs import read_morph_list
@@ -53,13 +52,6 @@ def list_morphs(lexicon: Lexicon, path: Path) -> None:
     for word, morphs in read_morph_list(path):
         if "".join(parts := morphs.replace(" @@", " ").split()) == word != "":
             lexicon.listed_morphs[word] = parts
-
-
-def require_morfessor() -> None:
-    try:
-        import morfessor  # noqa: F401
-    except ImportError:
-        raise InputError("--morfessor needs Morfessor: pip install morfessor") from None
 
 
 def learn_stem_morphs(lexicon: Lexicon) -> None:

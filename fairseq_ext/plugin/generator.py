@@ -5,50 +5,80 @@ from typing import Any
 
 import numpy as np
 import torch
+from fairseq.data import Dictionary
+from fairseq.sequence_scorer import SequenceScorer
+from torch import Tensor
 
 from fairseq_ext.folder.binary import BOS, EOS, PAD
+from fairseq_ext.layers.cache import EvenCache
+from fairseq_ext.layers.packing import Packing
 from fairseq_ext.layers.steps import Steps
+from fairseq_ext.plugin.alignment import Aligner
 from fairseq_ext.search.loop import search
 from fairseq_ext.search.options import SearchOptions, warn_of_cuts
 from fairseq_ext.search.pieces import PieceMoves
+
+STRIDES = {"cuda": 3}  # steps between host syncs, where those cost anything
 
 
 class _Reader:
     """A `search.pieces.PieceReader` for `layers.stacks.PieceDecoder`s."""
 
-    def __init__(self, steps: Steps, count: int) -> None:
-        self._steps, self._read = steps, np.full((count, 1), EOS, np.int32)
-        self._predict()
+    def __init__(self, steps: Steps) -> None:
+        self._steps, self._caches = steps, [EvenCache() for _ in steps.decoders]
+        self.stride, self._position = STRIDES.get(steps.device.type, 1), 0
+        self._predict(torch.full((steps.count,), EOS, device=steps.device))
 
-    def text(self, row: int) -> bytes:
-        return self._read[row, 1:].tobytes()
+    def output(self, row: int, pieces: np.ndarray) -> bytes:
+        return pieces.tobytes()
 
-    def read_pieces(self, parents: np.ndarray, pieces: np.ndarray, sentences: np.ndarray) -> None:
-        self._steps.reorder(parents, sentences)
-        self._read = np.column_stack([self._read[parents], pieces.astype(np.int32)])
-        self._predict()
+    def read_pieces(self, parents: Tensor, pieces: Tensor, sentences: np.ndarray) -> None:
+        self._steps.select(sentences)
+        for cache in self._caches:
+            cache.reorder(parents)
+        self._position += 1
+        self._predict(pieces)
 
-    def _predict(self) -> None:
-        rows, length = self._read.shape
-        inputs = np.column_stack([self._read[:, -1], np.full(rows, length - 1)])
-        self.log_probs = self._steps.predict(inputs, np.ones(rows, np.int64))
+    def _predict(self, pieces: Tensor) -> None:
+        steps, inputs = self._steps, (pieces, pieces.new_full((1,), self._position))
+        each = zip(steps.decoders, self._caches, steps.memories, strict=True)
+        packing = Packing(len(pieces), 1)
+        self.log_probs = steps.pieces([decode(*inputs, packing, *rest) for decode, *rest in each])
+
+
+class PieceScorer(SequenceScorer):
+    """``--score-reference``."""
+
+    def __init__(self, dictionary: Dictionary, aligner: Aligner | None) -> None:
+        super().__init__(dictionary)
+        self.aligner = aligner
+
+    @torch.no_grad()
+    def generate(self, models: Sequence[Any], sample: dict[str, Any], **_: Any) -> list[list[dict]]:
+        results = super().generate(models, sample)
+        if self.aligner:
+            self.aligner.align(models, sample["net_input"], results)
+        return results
 
 
 class PieceGenerator:
     eos = EOS
 
-    def __init__(self, options: SearchOptions) -> None:
-        self.options = options
+    def __init__(self, options: SearchOptions, aligner: Aligner | None) -> None:
+        self.options, self.aligner = options, aligner
 
     @torch.no_grad()
     def generate(self, models: Sequence[Any], sample: dict[str, Any], **_: Any) -> list[list[dict]]:
         options, source = self.options, sample["net_input"]
         decoders, count = [model.decoder for model in models], len(source["src_tokens"])
-        memories = [model.encode(**source) for model in models]
-        reader = _Reader(Steps(decoders, memories, count, options.beam, options.temperature), count)
         positions = min(decoder.max_positions() for decoder in decoders)
         limits = options.limits(source["src_lengths"].cpu().numpy(), positions)
-        found = search(PieceMoves(reader, np.array([BOS, PAD]), limits, options), count, options)
+        with torch.inference_mode():
+            memories = [model.encode(**source) for model in models]
+            reader = _Reader(Steps(decoders, memories, count, options.temperature))
+            found = search(
+                PieceMoves(reader, np.array([BOS, PAD]), limits, options), count, options
+            )
         results = [
             [
                 {
@@ -64,4 +94,6 @@ class PieceGenerator:
             for best in found
         ]
         warn_of_cuts(results, limits)
+        if self.aligner:
+            self.aligner.align(models, source, [best[: options.nbest] for best in results])
         return results

@@ -1,20 +1,24 @@
 """The base of every model: the stock Transformer's options, and the size presets."""
 
-from argparse import Namespace
-from functools import partial
+from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from typing import Any
 
+import torch
 from fairseq.data import Dictionary
-from fairseq.models import register_model_architecture
-from fairseq.models.transformer import TransformerConfig, TransformerModel
+from fairseq.models import FairseqEncoder, register_model_architecture
+from fairseq.models.transformer import TransformerConfig, TransformerModel, base_architecture
 from fairseq.tasks import FairseqTask
 from omegaconf import OmegaConf
 from torch import Tensor, nn
 
 from fairseq_ext.errors import refuse_options
-from fairseq_ext.layers.attention import Memory
-from fairseq_ext.layers.stacks import Encoder, PieceDecoder
+from fairseq_ext.layers.stacks import Encoder
 from fairseq_ext.plugin.systems import check_fit
+from fairseq_ext.plugin.task import CheckedTask
+from fairseq_ext.plugin.vocabularies import VocabularyRecord
+from fairseq_ext.products import HAS_BFLOAT16
 
 
 def _both_sides(**sizes: int) -> dict[str, Any]:
@@ -55,11 +59,23 @@ class BaseTransformer(TransformerModel):
         return {}
 
     @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        text = "train in bfloat16 on devices that have it; parameters and decoding stay float32"
+        parser.add_argument("--bfloat16", action="store_true", help=text)
+        text = "launch each kernel of a training step, and record none"
+        parser.add_argument("--no-cuda-graphs", action="store_true", help=text)
+
+    @classmethod
     def build_model(cls, args: Any, task: FairseqTask) -> Any:
         if OmegaConf.is_config(args):  # from hydra, with the same flat names as the flags
             args = Namespace(**OmegaConf.to_container(args, resolve=True))
         check_fit(task, "arch", args)
         refuse_options(args, _REFUSED, "this architecture")
+        if not isinstance(task, CheckedTask):  # a stock task, which keeps no record of its own
+            task.vocabularies = VocabularyRecord.of_pair(task)
+            task.vocabularies.check(task.state.state_dict)
+            task.vocabularies.save(task.state.state_dict)
         cls.adjust(args)
         return super().build_model(args, task)
 
@@ -71,17 +87,51 @@ class BaseTransformer(TransformerModel):
     def build_encoder(cls, args: Any, src_dict: Dictionary, table: nn.Embedding) -> Encoder:
         return Encoder(TransformerConfig.from_namespace(args), src_dict, table)
 
+    @property
+    def uses_graphs(self) -> bool:
+        """Whether `graphs.Graphs` may record a training step."""
+        cfg = self.cfg
+        varies = cfg.encoder.layerdrop or cfg.decoder.layerdrop or cfg.checkpoint_activations
+        return not (varies or getattr(self.args, "no_cuda_graphs", False))
 
-class PieceTransformer(BaseTransformer):
-    """One with an ordinary decoder, for any stock criterion. A subclass supplies `encode`."""
+    def with_host_work(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        """A batch's ``net_input``, and whatever `forward` would need a host sync to find."""
+        return inputs
+
+    def precision(self) -> AbstractContextManager:
+        """Where the model computes: in bfloat16 if it trains with that, and the device has it."""
+        weight = self.decoder.output_projection.weight
+        wanted = getattr(self.args, "bfloat16", False) and weight.dtype == torch.float32
+        if wanted and self.training and _has_bfloat16(weight.device):
+            return torch.autocast(weight.device.type, torch.bfloat16, cache_enabled=False)
+        return nullcontext()
+
+
+class WithoutSource(BaseTransformer):
+    """Makes a language model of a translation model. It takes the same flags."""
 
     @classmethod
-    def build_decoder(cls, args: Any, tgt_dict: Dictionary, table: nn.Embedding) -> PieceDecoder:
-        return PieceDecoder(TransformerConfig.from_namespace(args), tgt_dict, table)
+    def adjust(cls, args: Namespace) -> None:
+        base_architecture(args)  # as in the stock model, the encoder's sizes are the defaults
+        args.encoder_embed_dim = args.decoder_embed_dim
 
-    def encode(self, src_tokens: Tensor, **inputs: Any) -> Memory:
-        """The source as the decoder attends to it, from a batch's ``net_input``."""
-        raise NotImplementedError
+    @classmethod
+    def build_encoder(cls, args: Any, src_dict: Dictionary, table: nn.Embedding) -> FairseqEncoder:
+        return FairseqEncoder(src_dict)
 
-    def forward(self, prev_output_tokens: Tensor, **inputs: Any) -> tuple[Tensor, dict]:
-        return self.decoder.logits(prev_output_tokens, self.encode(**inputs)), {}
+    @classmethod
+    def build_decoder(cls, args: Any, tgt_dict: Dictionary, table: nn.Embedding) -> nn.Module:
+        cfg = TransformerConfig.from_namespace(args)
+        cfg.no_cross_attention = True
+        return super().build_decoder(cfg, tgt_dict, table)
+
+    def encode(self, src_tokens: Tensor | None) -> None:
+        return None
+
+
+@cache
+def _has_bfloat16(device: torch.device) -> bool:
+    """In its own instructions; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and HAS_BFLOAT16

@@ -29,18 +29,30 @@ SYSTEMS = (
     System("resegmented_translation", None, None),
     System("linguistic_translation", None, None),
     System("factored_translation", "sparse_factored_transformer", None),
+    System("factored_translation", "word_subword_transformer", None),
+    System("translation", "word_subword_transformer", None),
+    System("translation", None, None),
+    System("expansion_translation", "expansion_transformer", "expansion_loss"),
+    System("expansion_language_modeling", "expansion_lm", "expansion_loss"),
 )
 
 
+def _names_of(task: object) -> list[str]:
+    """The names of the task and of those that it extends, the nearest first."""
+    names = {kind: name for name, kind in TASK_REGISTRY.items()}
+    return [names[kind] for kind in type(task).mro() if kind in names]
+
+
 def name_of(task: object) -> str:
-    return next((name for name, kind in TASK_REGISTRY.items() if kind is type(task)), "?")
+    return [*_names_of(task), "?"][0]
 
 
 def check_fit(task: object, part: str, cfg: Any) -> None:
     """Refuse the ``part`` ("arch" or "criterion") that ``cfg`` names, unless it fits the task."""
     name = getattr(cfg, "_name", None) or getattr(cfg, part, None)
     family = ARCH_MODEL_NAME_REGISTRY.get(name, name) if part == "arch" else name
-    of_task = [s for s in SYSTEMS if isinstance(task, TASK_REGISTRY[s.task])]
+    nearest = next((name for name in _names_of(task) if any(s.task == name for s in SYSTEMS)), None)
+    of_task = [s for s in SYSTEMS if s.task == nearest]
     of_part = [s for s in SYSTEMS if getattr(s, part) == family]
     takes_stock = not of_task or any(getattr(s, part) is None for s in of_task)
     if set(of_task) & set(of_part) or (takes_stock and not of_part):

@@ -88,6 +88,8 @@ def _check_on_resuming(load_checkpoint: Callable) -> Callable:
             state = read(*args, **kwargs)
             if isinstance(trainer.task, CheckedTask):
                 trainer.task.check_checkpoint(state.get("task_state", {}))
+            elif hasattr(trainer.task, "vocabularies"):  # a stock task with a model of ours
+                trainer.task.vocabularies.check(state.get("task_state", {}))
             return state
 
         checkpoint_utils.load_checkpoint_to_cpu = read_and_check

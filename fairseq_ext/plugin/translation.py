@@ -26,10 +26,7 @@ class BaseTranslationTask(CheckedTask, TranslationTask):
     def __init__(self, cfg: Any, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
         self._unknown: dict[str, UnknownText] = {}
-        self.vocabularies = VocabularyRecord(
-            {"source": list(src_dict.symbols), "target": list(tgt_dict.symbols)},
-            {"source": cfg.source_lang, "target": cfg.target_lang},
-        )
+        self.vocabularies = VocabularyRecord.of_pair(self)
 
     @classmethod
     def setup_task(cls, cfg: Any, **kwargs: Any) -> "BaseTranslationTask":

@@ -23,6 +23,14 @@ class VocabularyRecord:
     symbols: dict[str, list[str]]
     languages: dict[str, Any]
 
+    @classmethod
+    def of_pair(cls, task: Any) -> "VocabularyRecord":
+        """That of a translation task."""
+        return cls(
+            {"source": list(task.src_dict.symbols), "target": list(task.tgt_dict.symbols)},
+            {"source": task.cfg.source_lang, "target": task.cfg.target_lang},
+        )
+
     def dictionary(self, side: str) -> Dictionary:
         dictionary = Dictionary()
         for symbol in self.symbols[side][dictionary.nspecial :]:

@@ -34,9 +34,16 @@ class SearchOptions:
     sampling_topp: float = -1.0
 
     @classmethod
-    def from_args(cls, args: Any, extras: dict[str, Any]) -> "SearchOptions":
-        """From a generation config, or from the few options that ``--eval-bleu-args`` gives."""
-        refuse_options(args, _REFUSED, "this task's search")
+    def from_args(
+        cls, args: Any, extras: dict[str, Any], supported: tuple[str, ...] = ()
+    ) -> "SearchOptions":
+        """From a generation config, or from the few options that ``--eval-bleu-args`` gives.
+
+        Args:
+            supported: the further options that the caller sees to.
+        """
+        refused = tuple(name for name in _REFUSED if name not in supported)
+        refuse_options(args, refused, "this task's search")
         if extras.get("prefix_allowed_tokens_fn"):
             raise InputError("this task's search does not support prefix_allowed_tokens_fn")
         return cls(**{f.name: getattr(args, f.name) for f in fields(cls) if hasattr(args, f.name)})

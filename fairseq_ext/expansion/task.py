@@ -1,0 +1,128 @@
+"""What the two expansion tasks share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Optional
+
+import numpy as np
+import sentencepiece as spm
+from fairseq.data import ConcatDataset
+from fairseq.data.indexed_dataset import MMapIndexedDataset
+from fairseq.dataclass import FairseqDataclass
+
+from fairseq_ext.errors import InputError, refuse_options
+from fairseq_ext.expansion.choices import Chooser, read_bias
+from fairseq_ext.expansion.dataset import TreeDataset
+from fairseq_ext.expansion.generator import ROOT, TreeGenerator, TreeScorer
+from fairseq_ext.expansion.lengths import LengthPrior
+from fairseq_ext.expansion.tree_file import TreeFile
+from fairseq_ext.folder.manifest import Manifest
+from fairseq_ext.folder.trees import TREES_SUFFIX, load_grammar, token_encoder
+from fairseq_ext.plugin.stored import find_parts
+from fairseq_ext.plugin.task import CheckedTask, option
+from fairseq_ext.search.options import SearchOptions
+from fairseq_ext.segmentation.subwords import find_subword_model
+from fairseq_ext.trees.template import read_template
+from fairseq_ext.trees.writing import as_conllu, sentence_of
+
+
+@dataclass
+class ExpansionOptions(FairseqDataclass):
+    expansion_bias: Optional[str] = option(
+        None, "factors for the expansions that hold a label, as in amod=4,det=0.5"
+    )
+    expansion_bonus: float = option(
+        1.0, "what the search adds for each piece, in nats; more gives longer output"
+    )
+    expansion_template: Optional[str] = option(
+        None, "a sentence to fill in, as in '[nsubj] eats [dobj] .'"
+    )
+    output_trees: Optional[str] = option(None, "a new file for the output's trees, in CoNLL-U")
+
+
+class ExpansionTask(CheckedTask):
+    """Goes before a base task, whose target side it gives trees."""
+
+    def __init__(self, cfg: Any, *dictionaries: Any) -> None:
+        super().__init__(cfg, *dictionaries)
+        self._language = self.vocabularies.languages["target"]
+        self.grammar = load_grammar(self.folder, self._language)
+        self.vocabularies.symbols["expansion"] = self.grammar.symbols()
+        # Target pieces for each source piece in training; or, with no source, for each sentence.
+        manifest, source = Manifest.load(self.folder), self.vocabularies.languages.get("source")
+        counts = manifest.splits.get("train", {}) if manifest else {}
+        per = counts.get(f"pieces.{source}" if source else "sentences", 1)
+        self._length_ratio = counts.get(f"pieces.{self._language}", 1) / per
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"length_ratio": self._length_ratio}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self._length_ratio = state_dict.get("length_ratio", self._length_ratio)
+
+    def load_dataset(
+        self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
+    ) -> None:
+        super().load_dataset(split, epoch, combine, **kwargs)
+        pairs, folder = self.datasets[split], self.folder_of(split, epoch)
+        parts = find_parts(folder, split, self._language, combine) if pairs.tgt else []
+        stems = [f"{folder / part.stem}{TREES_SUFFIX}" for part in parts]
+        if not (stems and all(map(MMapIndexedDataset.exists, stems))):
+            if "task_cfg" in kwargs:  # from generate, which needs no trees, or validate
+                return
+            raise InputError(f"the {split} set of {folder} has no trees for {self._language}")
+        if load_grammar(folder, self._language) != self.grammar:
+            raise InputError(f"{folder} has other expansions; prepare it with --vocab-from")
+        ratios = getattr(pairs.tgt, "sample_ratios", 1)
+        tables = ConcatDataset(list(map(MMapIndexedDataset, stems)), ratios)
+        if len(tables) != len(pairs):
+            raise InputError(f"{stems[0]} does not fit its text; prepare the folder again")
+        self.datasets[split] = TreeDataset(pairs, tables)
+
+    def valid_step(self, sample: dict, model: Any, criterion: Any) -> Any:
+        if "forest" not in sample:
+            raise InputError(f"the set has no trees for {self._language}, so it has no loss")
+        return super().valid_step(sample, model, criterion)
+
+    def build_generator(self, models: list, args: Any, **extras: Any) -> TreeScorer:
+        options = SearchOptions.from_args(args, extras, supported=("retain_iter_history",))
+        if options.min_len > 1:
+            raise InputError("this task's search does not support --min-len")
+        placeholders = self._placeholders() if getattr(args, "retain_iter_history", False) else None
+        if getattr(args, "score_reference", False):
+            refuse_options(self.cfg, ("expansion_bias", "expansion_template"), "--score-reference")
+            return TreeScorer(options, placeholders)
+        start = ROOT
+        if self.cfg.expansion_template is not None:
+            model = spm.SentencePieceProcessor(
+                str(find_subword_model(self.folder, self._language, None))
+            )
+            start = read_template(self.cfg.expansion_template, self.grammar, token_encoder(model))
+        bias = read_bias(self.cfg.expansion_bias, self.grammar)
+        prior = LengthPrior(self.cfg.expansion_bonus, np.array(self._length_ratio))
+        if options.sampling:  # which follows the model as it is
+            prior = LengthPrior(0.0, np.array(np.inf))
+        choose = Chooser(self.grammar, options, bias)
+        return TreeGenerator(self.grammar, choose, start, prior, placeholders)
+
+    def _placeholders(self) -> np.ndarray:
+        add = self.target_dictionary.add_symbol
+        return np.array([add(f"[{label}]") for label in self.grammar.labels])
+
+    def write_trees(self, numbers: list[int], results: list[list[dict]], nbest: int) -> None:
+        """With several hypotheses a sentence, ``sent_id`` has their rank too."""
+        symbols, root = self.target_dictionary.symbols, self.grammar.labels[self.grammar.root]
+        trees = dict.fromkeys(numbers, "")
+        for number, hypotheses in zip(numbers, results, strict=True):
+            for rank, hypothesis in enumerate(hypotheses[:nbest]):
+                sentence = sentence_of(self.grammar, hypothesis["tree"], symbols)
+                trees[number] += as_conllu(
+                    sentence, f"{number}-{rank}" if nbest > 1 else number, root
+                )
+        self._tree_file.write(trees)
+
+    @cached_property
+    def _tree_file(self) -> TreeFile:
+        return TreeFile(Path(self.cfg.output_trees))
