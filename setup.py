@@ -26,7 +26,7 @@ def own_requirements() -> list[str]:
 
 setup(
     name="fairseq-ext",
-    version="0.1.0",
+    version="0.2.0",
     description="A fairseq plugin for choosing the units that a translation model reads and writes",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

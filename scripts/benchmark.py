@@ -23,16 +23,20 @@ import fairseq_ext
 from fairseq_ext.corpus.formats import Format
 
 SMOOTHED = "--criterion label_smoothed_cross_entropy"
+STOCK = f"--arch transformer {SMOOTHED}"
 # Each system's name in RUNS, its task, and the rest of its training flags.
 SYSTEMS = {
-    "control": ("", f"--arch transformer {SMOOTHED}"),
+    "control": ("", STOCK),
     "sparse": ("factored_translation", f"--arch sparse_factored_transformer {SMOOTHED}"),
     "sum": ("translation", f"--arch word_subword_transformer {SMOOTHED}"),
     "dpe": ("dpe_translation", "--arch dpe_transformer --criterion dpe_lattice"),
-    "expansion": ("expansion_translation", "--arch expansion_transformer --criterion expansion_loss"),
-    "lemmatized": ("linguistic_translation", f"--arch transformer {SMOOTHED} --source-vocabulary lemmatized"),
-    "resegmented": ("resegmented_translation", f"--arch transformer {SMOOTHED} --source-segmenter bpe-dropout"),
-}  # fmt: skip
+    "expansion": (
+        "expansion_translation",
+        "--arch expansion_transformer --criterion expansion_loss",
+    ),
+    "lemmatized": ("linguistic_translation", f"{STOCK} --source-vocabulary lemmatized"),
+    "resegmented": ("resegmented_translation", f"{STOCK} --source-segmenter bpe-dropout"),
+}
 STOCK_PREPARATION = """
 import runpy, sys, sentencepiece as spm
 stem, size = sys.argv[1:]
@@ -86,7 +90,7 @@ class Benchmark:
     def report(self, job: str, system: str, milliseconds: float, memory: float) -> None:
         """A job's first row is its peer."""
         peer = self.peers.setdefault(job, milliseconds)
-        row = f"{milliseconds:11,.1f} ms {peer / milliseconds:6.2f}x its peer's speed {memory:7,.0f} MiB"
+        row = f"{milliseconds:11,.1f} ms {peer / milliseconds:6.2f}x as fast {memory:7,.0f} MiB"
         print(f"{self.name:9}{job:17}{system:22}{row}", flush=True)
 
     def prepare(self) -> None:

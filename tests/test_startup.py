@@ -95,3 +95,12 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert python(code, tmp_path) == "set()\n"
     assert "prepare" in ext("--help").out
     assert os.path.isfile(ext("user-dir").out.strip() + "/__init__.py")
+
+
+def test_stock_language_models_get_whole_sentences_on_any_numpy(tmp_path):
+    code = """
+import torch
+from fairseq.data import TokenBlockDataset
+rows = [torch.tensor([4, 2]), torch.tensor([5, 6, 2])]
+print(TokenBlockDataset(rows, [2, 3], 9, 1, 2, break_mode="eos")[1].tolist())"""
+    assert python(code, tmp_path).endswith("[5, 6, 2]\n")

@@ -135,7 +135,7 @@ class AnnotatedTask(BaseTranslationTask):
                     raise InputError(f"{folder / part.stem} has no annotation")
                 else:
                     parts.append(self._read_raw(side, folder, part))
-            words[side] = ConcatDataset(parts)
+            words[side] = ConcatDataset(parts, getattr(pairs.src, "sample_ratios", 1))
         self.datasets[split] = WordPairs(pairs, words, self.source_encoder, self.tgt_dict)
 
     def _read_raw(self, side: str, folder: Path, part: Side) -> list[list[Word]]:

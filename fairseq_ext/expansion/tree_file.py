@@ -7,7 +7,7 @@ from fairseq_ext.errors import InputError
 
 
 class TreeFile:
-    """Writes each sentence's trees once those before it are written, as batches come in any order."""
+    """Batches come in any order, so a sentence's trees wait for those before it."""
 
     def __init__(self, path: Path) -> None:
         if path.is_dir() or (path.is_file() and path.stat().st_size):

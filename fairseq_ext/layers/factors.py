@@ -43,7 +43,7 @@ class FactorEmbedding(nn.Module):
     def add_to_words(
         self, starts: Tensor, pieces: nn.Embedding, factors: dict[str, Tensor], x: Tensor
     ) -> Tensor:
-        """Words ``x [W, D]`` with their factors; ``starts`` are their first pieces in ``[B * S]``."""
+        """Words ``x [W, D]`` with their factors. They start at ``starts``, in ``[B * S]``."""
         kept = self._kept(factors)[0].view(-1, 1)[starts]
         if self.mode != "sparse":
             ids = factors["columns"].flatten(0, 1)[starts]

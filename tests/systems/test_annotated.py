@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 import sacrebleu
+from fairseq import tasks
 from fairseq.models import BaseFairseqModel
 
 from fairseq_ext.cli import main
@@ -305,3 +306,17 @@ def test_sparse_factors_learn_on_a_gpu(precision, annotated, treebanks, tmp_path
         )
         > 60
     )
+
+
+def test_upsampled_sentences_keep_their_own_annotation(annotated, tmp_path):
+    folder = shutil.copytree(annotated, tmp_path / "data")
+    for path in list(folder.glob("test.*")):
+        shutil.copy(path, folder / path.name.replace("test", "valid1"))
+    options = tasks.TASK_DATACLASS_REGISTRY["factored_translation"](
+        data=str(folder), upsample_primary=2
+    )
+    task = tasks.TASK_REGISTRY["factored_translation"].setup_task(options)
+    task.load_dataset("valid", combine=True)
+    words = task.dataset("valid")
+    assert len(words) == 120
+    assert all(words[n]["source"].equal(words.dataset[n]["source"]) for n in range(120))

@@ -1,5 +1,6 @@
 import re
 import shutil
+from xml.etree import ElementTree
 
 import conllu
 import numpy as np
@@ -268,3 +269,20 @@ def test_sentences_without_a_parse_are_trained_on_and_raw_sets_are_translated(tr
         *TASK,
         "--score-reference",
     )
+
+
+def test_the_page_draws_a_tree_and_its_steps_and_text_stays_text(annotated):
+    rows = ["1 <b> 2 nsubj", "2 sal 0 root", "3 & 2 <i>"]
+    tree = "".join("{}\t{}\t_\t_\t_\t_\t{}\t{}\t_\t_\n".format(*row.split()) for row in rows)
+    page = ext("show", "tree", annotated, stdin=tree).out
+    drawing = ElementTree.fromstring(re.search("<svg.*</svg>", page)[0])
+    assert [text.text for text in drawing.iter("text")] == [
+        "nsubj",
+        "<b>",
+        "root",
+        "sal",
+        "<i>",
+        "&",
+    ]
+    assert "<i>[ROOT]</i>" in page and "<b>▁sal</b>" in page
+    assert "has no trees" in refused("fairseq_ext", "show", "tree", annotated, stdin="# text = a\n")

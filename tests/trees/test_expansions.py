@@ -147,7 +147,17 @@ def test_levels_are_the_papers_sequences_and_the_tree_mask_holds_the_ancestors()
         f"[{grammar.labels[n - 1]}]" if n else words[p - 10]
         for p, n in zip(pieces, labels, strict=True)
     ]
-    assert shown == ["[ROOT]", "[nsubj]", "sleeps", "[advmod]", "[det]", "[amod]", "cat", "sleeps", "soundly"]
+    assert shown == [
+        "[ROOT]",
+        "[nsubj]",
+        "sleeps",
+        "[advmod]",
+        "[det]",
+        "[amod]",
+        "cat",
+        "sleeps",
+        "soundly",
+    ]
     assert (positions, heads) == ([0, 0, 1, 2, 0, 1, 2, 3, 4], [0, 2, 0, 2, 3, 3, 4, 0, 4])
     assert slots == [0, 1, 2, 3, 5, 6, 7, 8, 9]
     assert levels["spans"][:2, 0].tolist() == [[0, 1, 1, 1, 4], [0, 3, 3, 3, 4]]
