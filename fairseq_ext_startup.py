@@ -138,19 +138,23 @@ def _avoid_fused_encoder_path(transformer_layer: "Any") -> None:
         layer.can_use_fastpath = property(lambda self: False, lambda self, value: None)
 
 
-def _lend_numpy_compat(module: "Any") -> None:
-    """``np.compat.long`` is gone from NumPy, so this one module gets a NumPy that has it."""
+def _lend_older_numpy(module: "Any") -> None:
+    """Gives this one module a NumPy with two things that have since been removed."""
     import types
 
     if not hasattr(numpy := getattr(module, "np", None), "compat") and numpy:
         module.np = types.ModuleType(numpy.__name__)
         module.np.__getattr__ = lambda name: getattr(numpy, name)
         module.np.compat = types.SimpleNamespace(long=int)
+        module.np.percentile = lambda values, q, interpolation="linear": numpy.percentile(
+            values, q, method=interpolation
+        )
 
 
 sys.meta_path.insert(0, _Finder)
-after_import("fairseq.data.language_pair_dataset", _lend_numpy_compat)
-after_import("fairseq.data.token_block_dataset", _lend_numpy_compat)
+after_import("fairseq.data.data_utils", _lend_older_numpy)
+after_import("fairseq.data.language_pair_dataset", _lend_older_numpy)
+after_import("fairseq.data.token_block_dataset", _lend_older_numpy)
 after_import("fairseq.checkpoint_utils", _fix_checkpoint_loading)
 after_import("fairseq.distributed.utils", _fix_resuming_on_several_ranks)
 after_import("fairseq.modules.transformer_layer", _avoid_fused_encoder_path)

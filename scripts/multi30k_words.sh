@@ -15,7 +15,7 @@ train control "$data" --arch transformer
 for name in "${combiners[@]}"; do train $name "$data" "${user_dir[@]}" "${words[@]}" --word-combiner $name; done
 train words-sparse "$data" "${factored[@]}" "${words[@]}"
 train words-dense "$data" "${factored[@]}" "${words[@]}" "${dense[@]}"
-train dense "$data" "${factored[@]}" --arch sparse_factored_transformer $fast "${dense[@]}"
+train dense "$data" "${factored[@]}" --arch sparse_factored_transformer "${dense[@]}"
 
 for subset in valid:val test:$test_set; do
   test_set=${subset#*:} options=(--gen-subset "${subset%:*}")

@@ -32,19 +32,34 @@ class ExpansionTranslationTask(ExpansionTask, BaseTranslationTask):
         self, src_tokens: list, *args: Any, **kwargs: Any
     ) -> FairseqDataset:
         """fairseq-interactive passes on no line numbers, and sorts its buffer."""
-        for tokens in src_tokens if self.cfg.output_trees else ():
+        for tokens in src_tokens:
             self._numbers[tuple(tokens.tolist())].append(next(self._lines))
         return super().build_dataset_for_inference(src_tokens, *args, **kwargs)
 
     def inference_step(self, generator: Any, models: list, sample: dict, **options: Any) -> list:
         results = super().inference_step(generator, models, sample, **options)
+        if self._numbers:
+            rows = sample["net_input"]["src_tokens"].tolist()
+            numbers = [self._number(tuple(p for p in row if p != PAD)) for row in rows]
+        else:
+            numbers = sample["id"].tolist()
+        if "id" not in sample:
+            self._print_steps(numbers, results, generator.options.nbest)
         if self.cfg.output_trees:
-            if self._numbers:
-                rows = (
-                    tuple(row[row != PAD].tolist()) for row in sample["net_input"]["src_tokens"]
-                )
-                numbers = [self._numbers[row].popleft() for row in rows]
-            else:
-                numbers = sample["id"].tolist()
             self.write_trees(numbers, results, generator.options.nbest)
         return results
+
+    def _number(self, pieces: tuple) -> int:
+        number = self._numbers[pieces].popleft()
+        if not self._numbers[pieces]:
+            del self._numbers[pieces]
+        return number
+
+    def _print_steps(self, numbers: list[int], results: list[list[dict]], nbest: int) -> None:
+        """The lines that fairseq-generate prints, and fairseq-interactive does not."""
+        for number, hypotheses in zip(numbers, results, strict=True):
+            for hypothesis in hypotheses[:nbest]:
+                if self.prints_steps:
+                    print(f"I-{number}\t{hypothesis['steps']}")
+                for step, shown in enumerate(hypothesis.get("history", ())):
+                    print(f"E-{number}_{step}\t{self.tgt_dict.string(shown['tokens'])}")

@@ -47,6 +47,8 @@ class FactoredTranslationTask(AnnotatedTask):
         self.source_encoder = SourceEncoder(self.src_dict, self.cfg.left_pad_source, self.factors)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if state_dict and "task" not in state_dict:  # one of our models, under a stock task
+            raise InputError("the checkpoint was trained with no factors; use --task translation")
         super().load_state_dict(state_dict)
         dropout = state_dict.get("options", {}).get("linguistic_dropout", 0.0)
         self.cfg.linguistic_dropout = min(self.cfg.linguistic_dropout, dropout)  # of an ensemble

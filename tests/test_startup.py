@@ -97,10 +97,12 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert os.path.isfile(ext("user-dir").out.strip() + "/__init__.py")
 
 
-def test_stock_language_models_get_whole_sentences_on_any_numpy(tmp_path):
+def test_stock_language_models_get_whole_sentences_and_batches_get_buckets_on_any_numpy(tmp_path):
     code = """
 import torch
-from fairseq.data import TokenBlockDataset
+from fairseq.data import Dictionary, LanguagePairDataset, TokenBlockDataset
 rows = [torch.tensor([4, 2]), torch.tensor([5, 6, 2])]
+side = rows, [2, 3], Dictionary()
+assert LanguagePairDataset(*side, *side, num_buckets=1).num_tokens(0) == 3
 print(TokenBlockDataset(rows, [2, 3], 9, 1, 2, break_mode="eos")[1].tolist())"""
     assert python(code, tmp_path).endswith("[5, 6, 2]\n")

@@ -1,5 +1,6 @@
 """What the two expansion tasks share."""
 
+from argparse import Namespace
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,8 @@ from fairseq_ext.segmentation.subwords import find_subword_model
 from fairseq_ext.trees.template import read_template
 from fairseq_ext.trees.writing import as_conllu, sentence_of
 
+_CONTROLS = ("expansion_bias", "expansion_bonus", "expansion_template")
+
 
 @dataclass
 class ExpansionOptions(FairseqDataclass):
@@ -33,7 +36,8 @@ class ExpansionOptions(FairseqDataclass):
         None, "factors for the expansions that hold a label, as in amod=4,det=0.5"
     )
     expansion_bonus: float = option(
-        1.0, "what the search adds for each piece, in nats; more gives longer output"
+        1.0,
+        "what the search adds for each piece, in nats; more is longer. Not for sampling",
     )
     expansion_template: Optional[str] = option(
         None, "a sentence to fill in, as in '[nsubj] eats [dobj] .'"
@@ -65,12 +69,14 @@ class ExpansionTask(CheckedTask):
     def load_dataset(
         self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any
     ) -> None:
+        if not (evaluating := "task_cfg" in kwargs):  # generate or validate
+            refuse_options(self.cfg, ("output_trees",), "training")
         super().load_dataset(split, epoch, combine, **kwargs)
         pairs, folder = self.datasets[split], self.folder_of(split, epoch)
         parts = find_parts(folder, split, self._language, combine) if pairs.tgt else []
         stems = [f"{folder / part.stem}{TREES_SUFFIX}" for part in parts]
         if not (stems and all(map(MMapIndexedDataset.exists, stems))):
-            if "task_cfg" in kwargs:  # from generate, which needs no trees, or validate
+            if evaluating:  # generating needs no trees
                 return
             raise InputError(f"the {split} set of {folder} has no trees for {self._language}")
         if load_grammar(folder, self._language) != self.grammar:
@@ -88,23 +94,26 @@ class ExpansionTask(CheckedTask):
 
     def build_generator(self, models: list, args: Any, **extras: Any) -> TreeScorer:
         options = SearchOptions.from_args(args, extras, supported=("retain_iter_history",))
-        if options.min_len > 1:
-            raise InputError("this task's search does not support --min-len")
+        if options.min_len > 1 or getattr(args, "iter_decode_max_iter", 10) != 10:
+            raise InputError(
+                "this task's search does not support --min-len or --iter-decode-max-iter"
+            )
+        # The hub's translate and --eval-bleu-args bring the task's options among the search's.
+        own = Namespace(**{n: getattr(args, n, getattr(self.cfg, n)) for n in _CONTROLS})
+        self.prints_steps = getattr(args, "print_step", False)
         placeholders = self._placeholders() if getattr(args, "retain_iter_history", False) else None
         if getattr(args, "score_reference", False):
-            refuse_options(self.cfg, ("expansion_bias", "expansion_template"), "--score-reference")
+            refuse_options(own, ("expansion_bias", "expansion_template"), "--score-reference")
             return TreeScorer(options, placeholders)
         start = ROOT
-        if self.cfg.expansion_template is not None:
-            model = spm.SentencePieceProcessor(
-                str(find_subword_model(self.folder, self._language, None))
-            )
-            start = read_template(self.cfg.expansion_template, self.grammar, token_encoder(model))
-        bias = read_bias(self.cfg.expansion_bias, self.grammar)
-        prior = LengthPrior(self.cfg.expansion_bonus, np.array(self._length_ratio))
+        if own.expansion_template is not None:
+            path = find_subword_model(self.folder, self._language, None)
+            encode = token_encoder(spm.SentencePieceProcessor(str(path)))
+            start = read_template(own.expansion_template, self.grammar, encode)
+        prior = LengthPrior(own.expansion_bonus, np.array(self._length_ratio))
         if options.sampling:  # which follows the model as it is
             prior = LengthPrior(0.0, np.array(np.inf))
-        choose = Chooser(self.grammar, options, bias)
+        choose = Chooser(self.grammar, options, read_bias(own.expansion_bias, self.grammar))
         return TreeGenerator(self.grammar, choose, start, prior, placeholders)
 
     def _placeholders(self) -> np.ndarray:

@@ -61,11 +61,11 @@ class Backend(Protocol):
 
 def backend_for(tensor: Tensor) -> Backend:
     """Triton's kernels on a GPU from Ampere on, and the chunked path on any other device."""
-    name = "gpu" if _runs_triton(tensor.device) else "cpu"
+    name = "gpu" if runs_triton(tensor.device) else "cpu"
     return cast(Backend, import_module(f"fairseq_ext.lattice.{name}"))
 
 
 @cache
-def _runs_triton(device: torch.device) -> bool:
+def runs_triton(device: torch.device) -> bool:
     fits = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
     return fits and find_spec("triton") is not None

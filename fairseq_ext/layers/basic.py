@@ -45,6 +45,8 @@ class Dropout(FairseqDropout):
     """On a CPU, drawing the mask is most of the cost, so each random number serves four units."""
 
     def forward(self, x: Tensor, inplace: bool = False) -> Tensor:
+        if not (self.training or self.apply_during_inference):
+            return x
         dropped = round(self.p * 2**16)
         if not (self.training and x.is_cpu and 0 < dropped < 2**16):
             return super().forward(x, inplace)

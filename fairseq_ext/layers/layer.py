@@ -63,13 +63,12 @@ class Layer(nn.Module):
                 state_dict.pop(f"{name}.{module}_{kind}", None)
 
     def _feed_forward(self, x: Tensor) -> Tensor:
-        x = self.activation(self.fc1(x))
-        return self.fc2(self.activation_dropout(x) if self.training else x)
+        return self.fc2(self.activation_dropout(self.activation(self.fc1(x))))
 
     def _block(
         self, x: Tensor, norm: nn.Module, body: Callable, *args: object, rows: Tensor | None = None
     ) -> Tensor:
         change = body(norm(x) if self.normalize_before else x, *args)
         x = x if rows is None else x.index_select(0, rows)
-        x = x + (self.dropout(change) if self.training else change)
+        x = x + self.dropout(change)
         return x if self.normalize_before else norm(x)

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
+from fairseq_ext.lattice.backend import runs_triton
+
 Losses = tuple[Tensor, Tensor]  # the one to differentiate, and the one to log
 _MOST_GRAPHS, _MOST_SHAPES = 1024, 1 << 16
 
@@ -19,6 +21,7 @@ class _Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
     inputs: list[Tensor]
     used: list[Tensor]  # the parameters
+    positions: Tensor | None  # the table that it reads, which fairseq may replace with a longer one
 
 
 class Graphs:
@@ -28,7 +31,7 @@ class Graphs:
         self._recordings: dict[tuple, _Recording | None] = {}
         self._count = 0
 
-    def run(self, losses: Callable[[Any], Losses], model: nn.Module, inputs: Any) -> Losses:
+    def run(self, losses: Callable[[Any], Losses], model: Any, inputs: Any) -> Losses:
         """``losses(inputs)``, which must not sync with the host, as scalars."""
         if not _can_record(model):
             return losses(inputs)
@@ -44,7 +47,8 @@ class Graphs:
                 return losses(inputs)
             own = [leaf.clone() if torch.is_tensor(leaf) else leaf for leaf in leaves]
             graph, used = self._record(lambda: losses(tree_unflatten(own, structure)), model)
-            recording = self._recordings[key] = _Recording(graph, _tensors(own), used)
+            table = getattr(getattr(model.encoder, "embed_positions", None), "weights", None)
+            recording = self._recordings[key] = _Recording(graph, _tensors(own), used, table)
         torch._foreach_copy_(recording.inputs, _tensors(leaves))
         recording.graph.replay()
         loss, nll = self._losses.clone()
@@ -108,4 +112,4 @@ def _can_record(model: Any) -> bool:
         return False
     weight = model.decoder.output_projection.weight
     plain = weight.dtype == torch.float32 and not torch.is_autocast_enabled()
-    return plain and weight.is_cuda and not torch.distributed.is_initialized()
+    return plain and runs_triton(weight.device) and not torch.distributed.is_initialized()

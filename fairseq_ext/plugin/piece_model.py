@@ -7,6 +7,7 @@ from fairseq.data import Dictionary
 from fairseq.models.transformer import TransformerConfig
 from torch import Tensor, nn
 
+from fairseq_ext.errors import InputError
 from fairseq_ext.layers.attention import Source, Watched
 from fairseq_ext.layers.factors import FactorEmbedding
 from fairseq_ext.layers.stacks import PieceDecoder
@@ -60,3 +61,5 @@ class PieceTransformer(BaseTransformer):
             fresh = self.embed_factors.state_dict(prefix="embed_factors.")
             if not fresh.keys() & state_dict.keys():
                 state_dict.update(fresh)
+        elif "embed_factors.table.weight" in state_dict:
+            raise InputError("the checkpoint was trained with --task factored_translation")

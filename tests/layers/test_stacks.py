@@ -92,3 +92,9 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     y = Dropout(0.3)(torch.ones(100_001, 4))
     assert (y == 0).float().mean(0).tolist() == pytest.approx([0.3] * 4, abs=0.006)
     assert float(y.mean()) == pytest.approx(1, abs=0.005)
+
+
+def test_dropout_is_retained_in_the_layers_on_request():
+    _, model = random_model("abcd", dropout=0.5)
+    model.encoder.layers[0].dropout.make_generation_fast_("", retain_dropout=True)
+    assert not model.encode(SOURCE).states.equal(model.encode(SOURCE).states)

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import conllu
 import numpy as np
 import pytest
+from fairseq.models import BaseFairseqModel
 
 from tests.commands import (
     PLAIN,
@@ -128,9 +129,10 @@ def test_interactive_keeps_text_as_text_and_its_trees_in_order(
     ]
     result = run("fairseq-interactive", annotated, "--path", checkpoint, *TASK, "--bpe", "sentencepiece",
                  "--sentencepiece-model", annotated / "sentencepiece.bpe.model", "--buffer-size", 7,
-                 "--batch-size", 3, "--output-trees", tmp_path / "trees", stdin="\n".join(lines))  # fmt: skip
+                 "--batch-size", 3, "--print-step", "--retain-iter-history", "--output-trees", tmp_path / "trees", stdin="\n".join(lines))  # fmt: skip
     texts = result.texts()
     assert texts[:6] == generate(annotated, checkpoint, *TASK, *PLAIN).texts()[:6]
+    assert len(result.texts("I")) == 10 and "E-9_0\t[ROOT]" in result.out
     assert texts[6] == "" and "[" not in texts[7] and texts[8:] == texts[:2]
     assert re.findall("# text = (.*)", (tmp_path / "trees").read_text("utf-8")) == texts
 
@@ -286,3 +288,14 @@ def test_the_page_draws_a_tree_and_its_steps_and_text_stays_text(annotated):
     ]
     assert "<i>[ROOT]</i>" in page and "<b>▁sal</b>" in page
     assert "has no trees" in refused("fairseq_ext", "show", "tree", annotated, stdin="# text = a\n")
+
+
+def test_the_hub_takes_a_template_with_each_call(annotated, checkpoint, tmp_path):
+    folder = shutil.copytree(
+        annotated, tmp_path / "small", ignore=shutil.ignore_patterns("*.bin", "*.idx")
+    )
+    shutil.copy(checkpoint, folder / "model.pt")
+    hub = BaseFairseqModel.from_pretrained(str(folder), bpe="sentencepiece")
+    plain = hub.translate("biz bizüm rek.")
+    assert " pipi " not in plain
+    assert " pipi " in hub.translate("biz bizüm rek.", expansion_template="[nsubj] pipi [obj].")

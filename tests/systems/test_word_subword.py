@@ -175,6 +175,14 @@ def test_it_learns_with_features_and_uses_them(trained, annotated, treebanks):
     )
     assert bleu(stored.texts(), treebanks / "test.xt") > 70
     assert stored.scores() != plain.scores()
+    assert "--task factored_translation" in refused(
+        "fairseq-generate", annotated, *USER_DIR, "--path", checkpoint
+    )
+
+
+def test_a_model_without_features_is_not_given_any(annotated, tmp_path):
+    checkpoint = train(annotated, tmp_path, *WORDS, "--max-update", 1).checkpoint
+    assert "no factors" in refused("fairseq-generate", annotated, *FACTORED, "--path", checkpoint)
 
 
 @pytest.mark.parametrize("mode", ["sum", "concat"])
