@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from itertools import accumulate
+from itertools import accumulate, cycle
 from pathlib import Path
 from statistics import mean
 
@@ -52,10 +52,17 @@ def diversity(test_set: Path, picture: Path, *runs: Path) -> None:
         print(f"{model:16}{temperature:>5}  BLEU {point[0]:5.1f}  self-BLEU {point[1]:5.1f}")
     figure = Figure((6, 4), layout="constrained")
     axes = figure.subplots()
-    for model, points in curves.items():
-        axes.plot(*list(zip(*points, strict=True))[:2], marker="o", label=model)
+    for (model, points), offset in zip(curves.items(), cycle([(5, -10), (-16, 5)])):
+        (line,) = axes.plot(*list(zip(*points, strict=True))[:2], marker="o", label=model)
         for x, y, temperature in points:
-            axes.annotate(temperature, (x, y), (5, -10), textcoords="offset points", fontsize=8)
+            axes.annotate(
+                temperature,
+                (x, y),
+                offset,
+                textcoords="offset points",
+                fontsize=8,
+                color=line.get_color(),
+            )
     axes.set_xlabel("BLEU-5 against the test set (higher is better)")
     axes.set_ylabel("self-BLEU-5 (lower is more varied)")
     axes.legend(title="points are temperatures")

@@ -1,5 +1,6 @@
 """Turn text, treebanks or factor files into a data folder for every task, and stock fairseq."""
 
+import gc
 import os
 import sys
 from argparse import ArgumentParser, Namespace
@@ -68,6 +69,7 @@ def run(args: Namespace) -> None:
     )
     corpus = Corpus(args.source_lang, args.target_lang, _splits(args), formats)
     vocabulary = args.vocab_from or Learn(_sizes(args, corpus.sides), args.subword_type or "bpe")
+    gc.set_threshold(200_000)  # looking for cycles among the tokens takes a quarter of the time
     manifest = prepare(corpus, vocabulary, plan, args.destdir, workers=args.workers)
     print(f"{manifest.summary()}\nWrote {args.destdir}", file=sys.stderr)
 

@@ -29,9 +29,6 @@ class Corpus:
         paths = self.paths(split)
         return side_by_side(list(map(Format.read, self.formats.values(), paths)), paths)
 
-    def pairs(self, split: str) -> Iterator[Pair]:
-        return (pair for pair in self.all_pairs(split) if is_kept(split, pair))
-
     def stem(self, split: str, side: str) -> str:
         """The name that fairseq-preprocess gives one side's files."""
         return f"{split}.{self.source}-{self.target}.{side}" if self.target else split

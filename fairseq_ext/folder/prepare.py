@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 import sentencepiece as spm
@@ -14,6 +15,7 @@ from tqdm import tqdm
 
 from fairseq_ext.corpus.output import new_folder
 from fairseq_ext.corpus.parallel import Corpus, is_kept
+from fairseq_ext.corpus.spool import Spool
 from fairseq_ext.corpus.text import chunks
 from fairseq_ext.errors import InputError
 from fairseq_ext.folder.annotation import LexiconPlan, WordEncoder
@@ -54,11 +56,14 @@ def prepare(
     corpus: Corpus, vocabulary: Learn | Path, plan: LexiconPlan, destdir: Path, *, workers: int
 ) -> Manifest:
     """Write ``destdir``, with vocabularies learned from the corpus or taken from another folder."""
-    with new_folder(destdir) as folder:
+    with new_folder(destdir) as folder, ExitStack() as stack:
+        spools = {s: Spool(stack.enter_context(TemporaryFile(dir=folder))) for s in corpus.prefixes}
         sides = {language: _Side() for language in corpus.sides}
-        splits = {split: _check(corpus, split, sides) for split in corpus.prefixes}
+        splits = {split: _check(corpus, split, sides, spools[split]) for split in corpus.prefixes}
         if isinstance(vocabulary, Learn):
-            manifest = Manifest(_learn(corpus, vocabulary, sides, folder, workers), splits)
+            manifest = Manifest(
+                _learn(corpus, spools["train"], vocabulary, sides, folder, workers), splits
+            )
         else:
             manifest = _copy_vocabularies(vocabulary, corpus, folder, splits)
         for language, side in sides.items():
@@ -75,7 +80,7 @@ def prepare(
             if side.grammar:
                 side.grammar.save(grammar_path(folder, language))
         for split, figures in splits.items():
-            counts = _encode(corpus, split, figures, sides, folder, workers)
+            counts = _encode(corpus, split, spools[split], figures, sides, folder, workers)
             if split == "train" and isinstance(vocabulary, Learn):
                 for group in vocabulary.sizes:
                     total = np.sum([counts[language] for language in group], axis=0)
@@ -94,7 +99,7 @@ def prepare(
     return manifest
 
 
-def _check(corpus: Corpus, split: str, sides: dict[str, _Side]) -> dict[str, int]:
+def _check(corpus: Corpus, split: str, sides: dict[str, _Side], spool: Spool) -> dict[str, int]:
     """Read a split through, so that faults show before any long step, and count it."""
     total = kept = 0
     pairs = tqdm(corpus.all_pairs(split), f"reading {split}", unit=" lines", disable=None)
@@ -102,6 +107,7 @@ def _check(corpus: Corpus, split: str, sides: dict[str, _Side]) -> dict[str, int
         total += len(chunk)
         chunk = [pair for pair in chunk if is_kept(split, pair)]
         kept += len(chunk)
+        spool.add(chunk)
         for side, sentences in zip(sides.values(), zip(*chunk, strict=True), strict=False):
             tokens = [token for sentence in sentences for token in sentence.tokens]
             if any(token.lemma or token.traits for token in tokens):
@@ -119,14 +125,14 @@ def _check(corpus: Corpus, split: str, sides: dict[str, _Side]) -> dict[str, int
 
 
 def _learn(
-    corpus: Corpus, plan: Learn, sides: dict[str, _Side], folder: Path, workers: int
+    corpus: Corpus, pairs: Spool, plan: Learn, sides: dict[str, _Side], folder: Path, workers: int
 ) -> dict[str, str]:
     names: dict[str, str] = {}
     for group, size in tqdm(plan.sizes.items(), "learning subwords", unit=" model", disable=None):
         name = JOINT_MODEL if group == corpus.sides else f"sentencepiece.{group[0]}.model"
         columns = [corpus.sides.index(language) for language in group]
         model = learn_model(
-            (pair[column].text for pair in corpus.pairs("train") for column in columns),
+            (pair[column].text for pair in pairs for column in columns),
             set().union(*(sides[language].alphabet for language in group)),
             size=size,
             subword_type=plan.subword_type,
@@ -157,6 +163,7 @@ def _copy_vocabularies(other: Path, corpus: Corpus, folder: Path, splits: dict) 
 def _encode(
     corpus: Corpus,
     split: str,
+    spool: Spool,
     figures: dict[str, int],
     sides: dict[str, _Side],
     folder: Path,
@@ -182,7 +189,7 @@ def _encode(
                     stack.enter_context(write_sentences(folder / (stem + TREES_SUFFIX), None)),
                 )
         total = figures["sentences"]
-        pairs = tqdm(corpus.pairs(split), f"encoding {split}", total, unit=" lines", disable=None)
+        pairs = tqdm(spool, f"encoding {split}", total, unit=" lines", disable=None)
         for first, chunk in zip(count(0, _CHUNK), chunks(pairs, _CHUNK), strict=False):
             for language, sentences in zip(sides, zip(*chunk, strict=True), strict=True):
                 texts, model = [sentence.text for sentence in sentences], sides[language].model
