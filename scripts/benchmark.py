@@ -194,9 +194,10 @@ class Benchmark:
             output, _, memory = self.run(
                 "-m fairseq_cli.interactive", *options, *subwords, batching, stdin="\n".join(own)
             )
-            seconds = list(map(float, re.findall(r"^W-\d+\t([\d.]+)", output, re.MULTILINE)))
-            seconds = seconds[job == "interactive" :]  # the first line loads the compiled loops
-            self.report(job, f"{system} {extra}", 1000 * sum(seconds) / len(seconds), memory)
+            seconds = float(re.findall(r"translation time: ([\d.]+)", output)[-1])
+            if job == "interactive":  # leave out the first line, which loads the compiled loops
+                seconds, own = seconds - float(re.findall(r"W-0\t([\d.]+)", output)[0]), own[1:]
+            self.report(job, f"{system} {extra}", 1000 * seconds / len(own), memory)
 
     def segment(self) -> None:
         """The peer is the control's one pass over the same pairs."""
@@ -218,7 +219,8 @@ class Benchmark:
             systems = ["control", "sum", "dpe"]
         self.train("control", "--fp16" if self.args.gpu else "")
         for system in systems[1:]:
-            for precision in ["--bfloat16"] if self.setting.length else ["", "--bfloat16"]:
+            fast = "--bfloat16 --cuda-graphs" if self.args.gpu else "--bfloat16"
+            for precision in [fast] if self.setting.length else ["", fast]:
                 self.train(system, precision)
         for system in systems:
             if (

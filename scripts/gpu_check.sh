@@ -31,7 +31,7 @@ for part; do
   echo "== $part"
   case $part in
     kernels) python -m pytest -q -m gpu tests/lattice ;;
-    commands) python -m pytest -q -m gpu tests/systems ;;
+    commands) python -m pytest -q -m gpu tests/systems tests/test_fast_paths.py ;;
     loss)
       python scripts/benchmark_loss.py --shapes 62x127x32000x512 252x127x32000x512 62x127x8000x128
       python scripts/benchmark_loss.py --dtype float32 --shapes 62x127x32000x512 ;;

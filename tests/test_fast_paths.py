@@ -82,9 +82,9 @@ def test_cuda_graphs_change_nothing(system, annotated, tmp_path):
         2,
     ]
     flags += ["--adam-eps", 1e-3, "--dropout", 0.1, "--distributed-world-size", 1]
-    recorded, launched = (
+    launched, recorded = (
         train(annotated, tmp_path / str(len(more)), *flags, *more)
-        for more in ([], ["--no-cuda-graphs"])
+        for more in ([], ["--cuda-graphs"])
     )
     torch.testing.assert_close(parameters(recorded), parameters(launched), atol=1e-5, rtol=0)
 

@@ -63,8 +63,8 @@ class BaseTransformer(TransformerModel):
         super().add_args(parser)
         text = "train in bfloat16 on devices that have it; parameters and decoding stay float32"
         parser.add_argument("--bfloat16", action="store_true", help=text)
-        text = "launch each kernel of a training step, and record none"
-        parser.add_argument("--no-cuda-graphs", action="store_true", help=text)
+        text = "replay training steps as CUDA graphs, on one GPU from Ampere on"
+        parser.add_argument("--cuda-graphs", action="store_true", help=text)
 
     @classmethod
     def build_model(cls, args: Any, task: FairseqTask) -> Any:
@@ -92,7 +92,7 @@ class BaseTransformer(TransformerModel):
         """Whether `graphs.Graphs` may record a training step."""
         cfg = self.cfg
         varies = cfg.encoder.layerdrop or cfg.decoder.layerdrop or cfg.checkpoint_activations
-        return not (varies or getattr(self.args, "no_cuda_graphs", False))
+        return getattr(self.args, "cuda_graphs", False) and not varies
 
     def with_host_work(self, inputs: dict[str, Any]) -> dict[str, Any]:
         """A batch's ``net_input``, and whatever `forward` would need a host sync to find."""
