@@ -8,20 +8,21 @@ from typing import Any
 
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.criterions import label_smoothed_cross_entropy as stock
-from fairseq.models.transformer import TransformerDecoder
+from fairseq.models import FairseqDecoder
+from fairseq.models.transformer import TransformerModel
+from fairseq.models.transformer_lm import TransformerLanguageModel
 from torch import Tensor, nn
 
 from fairseq_ext.lattice import cross_entropy
-from fairseq_ext.layers.stacks import PieceDecoder
 from fairseq_ext.plugin.graphs import Graphs, Losses
+from fairseq_ext.plugin.piece_model import PieceTransformer
 
 
 class LabelSmoothedCrossEntropyCriterion(stock.LabelSmoothedCrossEntropyCriterion):
     def forward(
         self, model: nn.Module, sample: dict[str, Any], reduce: bool = True
     ) -> tuple[Tensor, int, dict[str, Any]]:
-        decoder = getattr(model, "decoder", None)
-        if not (reduce and _is_plain(decoder)) or self.report_accuracy or self.ignore_prefix_size:
+        if not (reduce and _is_plain(model)) or self.report_accuracy or self.ignore_prefix_size:
             return super().forward(model, sample, reduce)
         inputs = getattr(model, "with_host_work", dict)(sample["net_input"])
         loss, nll = self._graphs.run(partial(self._fused, model), model, (inputs, sample["target"]))
@@ -52,13 +53,15 @@ class LabelSmoothedCrossEntropyCriterion(stock.LabelSmoothedCrossEntropyCriterio
         return Graphs()
 
 
-def _is_plain(decoder: Any) -> bool:
+def _is_plain(model: Any) -> bool:
     """Whether its output is known to be one product, followed by a softmax."""
-    return (
-        type(decoder) in (TransformerDecoder, PieceDecoder)
-        and type(decoder.output_projection) is nn.Linear
-        and decoder.output_projection.bias is None
-    )
+    inner = model.get_targets.__self__  # under any wrappers for several ranks
+    known = type(inner) in (TransformerModel, TransformerLanguageModel)
+    if not (known or isinstance(inner, PieceTransformer)):
+        return False
+    projection = inner.decoder.output_projection
+    is_whole = isinstance(inner.decoder, FairseqDecoder)  # and not sharded
+    return is_whole and type(projection) is nn.Linear and projection.bias is None
 
 
 CRITERION_REGISTRY["label_smoothed_cross_entropy"] = LabelSmoothedCrossEntropyCriterion

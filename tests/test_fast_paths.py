@@ -3,8 +3,11 @@
 import pytest
 import torch
 from fairseq import checkpoint_utils
+from fairseq.criterions import CRITERION_REGISTRY
+from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 
 from tests.commands import DPE, PLAIN, STOCK, USER_DIR, bleu, generate, train
+from tests.models import random_model
 from tests.systems.test_expansion import MODEL as EXPANSION
 from tests.systems.test_word_subword import FACTORED, WORDS
 
@@ -25,7 +28,7 @@ SYSTEMS = {
 
 def parameters(result):
     state = checkpoint_utils.load_checkpoint_to_cpu(str(result.checkpoint))["model"]
-    return {name: value for name, value in state.items() if "_float_tensor" not in name}
+    return {name: value for name, value in state.items() if name.endswith((".weight", ".bias"))}
 
 
 def test_a_stock_model_trains_as_without_the_plugin_and_resumes_either_way(prepared, tmp_path):
@@ -47,6 +50,26 @@ def test_a_stock_model_trains_as_without_the_plugin_and_resumes_either_way(prepa
     torch.testing.assert_close(parameters(mixed), parameters(stock), atol=2e-5, rtol=0)
     for name in ("valid_loss", "valid_nll_loss"):
         assert mixed.records("valid")[-1][name] == stock.records("valid")[-1][name]
+
+
+@pytest.mark.parametrize("arch", ["transformer", "word_subword_transformer"])
+def test_the_fused_criterion_is_the_stock_one_without_the_logits(arch):
+    task, model = random_model(["▁a", "▁b", "c"], task="translation", arch=arch)
+    target = torch.tensor([[4, 6, 2], [5, 2, 1]])
+    inputs = {
+        "src_tokens": target.flip(1),
+        "src_lengths": None,
+        "prev_output_tokens": target.clamp(min=2),
+    }
+    sample, results = {"net_input": inputs, "target": target, "ntokens": 5}, []
+    for kind in (
+        LabelSmoothedCrossEntropyCriterion,
+        CRITERION_REGISTRY["label_smoothed_cross_entropy"],
+    ):
+        loss, _, log = kind(task, False, 0.2)(model, sample)
+        results.append((log, torch.autograd.grad(loss, model.decoder.output_projection.weight)))
+        model.get_normalized_probs = None  # which the fused one must not need
+    torch.testing.assert_close(*results)
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -32,7 +32,7 @@ def test_one_file_a_factor(tmp_path):
 
 
 def test_marians_words_have_any_number_of_factors(tmp_path):
-    ((_, tokens),) = Format("marian").read(write(tmp_path / "t.en", ["hello|ci|wb ,"]))
+    ((_, tokens, _),) = Format("marian").read(write(tmp_path / "t.en", ["hello|ci|wb ,"]))
     assert tokens == (
         Token("hello", True, "hello", ("factor=ci", "factor=wb")),
         Token(",", True, ","),

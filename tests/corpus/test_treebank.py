@@ -34,7 +34,11 @@ SAMPLE = (
 
 def test_a_worked_example():
     first, blank, plain = read_treebank(SAMPLE, "f")
-    assert (first.text, blank.text, plain) == ("Geh zum New York_ #", "", ("Not annotated.", ()))
+    assert (first.text, blank.text, plain) == (
+        "Geh zum New York_ #",
+        "",
+        ("Not annotated.", (), None),
+    )
     assert first.tokens[0] == Token(
         "Geh", True, "gehen", ("Mood=Imp", "deprel=root", "upos=VERB", "xpos=VVIMP"), ("Ge", "h")
     )

@@ -313,7 +313,11 @@ def test_upsampled_sentences_keep_their_own_annotation(annotated, tmp_path):
     for path in list(folder.glob("test.*")):
         shutil.copy(path, folder / path.name.replace("test", "valid1"))
     options = tasks.TASK_DATACLASS_REGISTRY["factored_translation"](
-        data=str(folder), upsample_primary=2
+        data=str(folder),
+        upsample_primary=2,
+        train_subset="train",
+        dataset_impl="mmap",
+        required_seq_len_multiple=1,
     )
     task = tasks.TASK_REGISTRY["factored_translation"].setup_task(options)
     task.load_dataset("valid", combine=True)
