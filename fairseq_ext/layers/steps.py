@@ -46,8 +46,8 @@ class Steps:
     def log_probs(self, logits: Sequence[Tensor]) -> Tensor:
         """From each decoder's logits, which are overwritten."""
         each = [own.float() for own in logits]
-        for own in each if self._temperature != 1 else ():
-            own /= self._temperature
+        if self._temperature != 1:
+            each = [own.div_(self._temperature) for own in each]
         return average([torch.log_softmax(own, -1, out=own) for own in each])
 
     def tensor(self, array: np.ndarray) -> Tensor:
